@@ -1,0 +1,3 @@
+from seqstream.cli.main import main
+
+main(prog_name="seqstream")

@@ -1,0 +1,1 @@
+"""Commands, tables, progress and plots."""

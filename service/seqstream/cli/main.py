@@ -1,0 +1,38 @@
+"""The `seqstream` command: finds a subcommand, and turns errors into messages and exit codes."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from seqstream.errors import InputError, SeqstreamError
+
+# `seqstream a-b` is `command` in `commands/a_b.py`. Those modules import Numba, Kafka and other
+# slow libraries inside the command, so that `--help` is quick.
+COMMANDS: list[str] = []
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"seqstream.cli.commands.{cmd_name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SeqstreamError as error:
+            failure = click.ClickException(str(error))
+            failure.exit_code = 2 if isinstance(error, InputError) else 1  # type: ignore[misc]
+            raise failure from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="seqstream")
+def main() -> None:
+    """Find out what tends to follow what, in a Kafka topic or a file."""

@@ -1,0 +1,54 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that Python calls. It releases the GIL and is cached on disk. Never recursive."""
+    shared_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(_cache_folder(Path(inspect.getfile(function)).parent))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = shared_folder
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel. It cannot allocate, which spares it all reference counting."""
+    return cast(Function, numba.njit(**_STEP_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """A `step` so small or so hot that it is copied into its callers."""
+    return cast(Function, numba.njit(forceinline=True, **_STEP_OPTIONS)(function))
+
+
+_STEP_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+@cache
+def _cache_folder(package: Path) -> Path:
+    """Named after what Numba's own cache key misses: callees in other files, bounds checking."""
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for path in [Path(__file__), *sorted(package.glob("*.py"))]:
+        source = path.read_bytes()
+        if b"seqstream.jit" in source or b"numba" in source:
+            digest.update(source)
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("seqstream")
+    return Path(root, f"{package.name}-{digest.hexdigest()[:16]}")

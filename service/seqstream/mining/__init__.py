@@ -1,0 +1,1 @@
+"""Closed sequential patterns with error bounds. No I/O happens here."""

@@ -1,0 +1,63 @@
+"""The mining parameters, their limits, and the thresholds that follow from them."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Integral
+
+from seqstream.errors import InputError
+
+MAX_WINDOW = 32
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """See `Miner` for what each means. Importing this module does not import Numba."""
+
+    window: int = 3
+    min_support: float = 0.01
+    min_count: int = 2
+    error: float | None = None
+    capacity: int = 200_000
+    max_keys: int = 200_000
+    block: int = 32_768
+    effort: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name in ("window", "min_count", "capacity", "max_keys", "block"):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not 1 <= int(value) < 2**62:
+                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+        if self.window > MAX_WINDOW:
+            raise InputError(f"window must be from 1 to {MAX_WINDOW}, not {self.window}")
+        if not 0 <= self.min_support <= 1:
+            raise InputError(
+                f"min_support is a fraction of the windows, from 0 to 1, not {self.min_support:g}."
+                " For a number of windows, use min_count (--min-count)"
+            )
+        if self.error and not 0 < self.error < (self.min_support or 1):
+            raise InputError(
+                f"error must be at least 0 and under min_support ({self.min_support or 1:g}),"
+                f" not {self.error:g}"
+            )
+        if not 0 < self.effort <= 1e6:
+            raise InputError(f"effort must be above 0 and at most 1,000,000, not {self.effort:g}")
+
+    def threshold(self, windows: int) -> int:
+        """The least support of a frequent pattern."""
+        return max(int(self.min_count), math.ceil(_as_written(self.min_support) * windows))
+
+    def allowed_error(self, windows: int) -> int:
+        """The highest floor that `error` allows."""
+        if self.error is None:
+            return math.floor(_as_written(self.min_support) * windows / 2)
+        return math.floor(_as_written(self.error) * windows)
+
+    def least_rise(self, windows: int) -> int:
+        """How far new windows lift even a high floor, so that they stay cheap to mine."""
+        return self.allowed_error(windows) // 2
+
+
+def _as_written(number: float) -> Fraction:
+    """0.28 of 25 is 7, where binary floating point gives a little more."""
+    return Fraction(str(number))

@@ -1,0 +1,1 @@
+"""The service: consumer loop, partition workers, snapshots, reports and metrics."""

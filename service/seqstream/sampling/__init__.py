@@ -1,0 +1,1 @@
+"""Sampling algorithms. No I/O happens here."""

@@ -1,0 +1,42 @@
+"""The plain form in which stateful objects are saved and restored.
+
+`thing.state()` returns a `State` that later calls on `thing` never change, so another thread can
+encode it. `thing.restore(state)` trusts nothing: kernels index arrays unchecked.
+"""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from seqstream.errors import StateError
+
+# Values: one-dimensional arrays, int, float, bool, str, bytes, None, and lists and dicts of them.
+State: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise StateError(f"stored state is inconsistent: {what}")
+
+
+def field(state: State, name: str, kind: type[T]) -> T:
+    value = state.get(name) if isinstance(state, dict) else None
+    if not isinstance(value, kind):
+        raise StateError(f"stored state is inconsistent: {name} is not of type {kind.__name__}")
+    return value
+
+
+def count(state: State, name: str) -> int:
+    value = field(state, name, int)
+    require(0 <= value < 2**62, f"{name} is not a count")
+    return value
+
+
+def array(state: State, name: str, dtype: DTypeLike, length: int | None = None) -> NDArray[Any]:
+    """A private copy of a stored array: aligned and writable, as the kernels are compiled for."""
+    value = field(state, name, np.ndarray)
+    require(value.dtype == dtype and value.ndim == 1, f"{name} has the wrong type")
+    require(length in (None, len(value)), f"{name} has the wrong length")
+    return value.copy()

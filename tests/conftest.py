@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder with `data/` and `expected/`, which are not part of the repository."""
+    folder = Path(os.environ.get("SHARED_DIR", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip(f"no public data sets in {folder}; set SHARED_DIR")
+    return folder
