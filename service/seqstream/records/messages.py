@@ -1,0 +1,143 @@
+"""What a Kafka message means."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from seqstream.records import fields
+from seqstream.records.event_settings import MappingSettings, names_in
+from seqstream.records.events import (
+    LATEST,
+    MAX_KEY_BYTES,
+    MAX_MESSAGE_BYTES,
+    NO_TIME,
+    Events,
+    Items,
+    Key,
+    Reject,
+    UnusableError,
+)
+from seqstream.records.fields import ItemList, Path
+from seqstream.records.times import times_of
+
+
+class _Envelope(msgspec.Struct, gc=False):
+    items: ItemList
+
+
+_decode_plain = msgspec.json.Decoder(ItemList | _Envelope).decode
+
+
+class Decoder:
+    """Turns batches of messages into events. What a message gives depends on it alone."""
+
+    def __init__(self, mapping: MappingSettings) -> None:
+        self._mapping = mapping
+        self._items = [Path(name) for name in names_in(mapping.item_field)]
+        self._key, self._time, self._weight = others = [
+            Path(name) if name else None
+            for name in (mapping.key_field, mapping.time_field, mapping.weight_field)
+        ]
+        self._plain = (
+            mapping.message_format == "json" and mapping.item_field == "items" and not any(others)
+        )
+        self._parse: Callable[[bytes], Any]
+        self._parse = fields.json_decoder([*self._items, *filter(None, others)]).decode
+        if mapping.message_format == "text":
+            self._parse = self._split
+        elif mapping.message_format != "json":
+            from seqstream.records.registry import Registry
+
+            self._parse = Registry(mapping, self._parse).document_of
+
+    def decode(
+        self, values: Sequence[bytes | None], keys: Sequence[Key], timestamps: Sequence[int]
+    ) -> tuple[Events, list[Reject]]:
+        """`timestamps` are Kafka's, in milliseconds; a negative one stands for none."""
+        events = Events(weights=[] if self._weight else None)
+        rejects: list[Reject] = []
+        # A run is decoded as whole columns. One that holds a bad message is cut into smaller runs.
+        runs = [range(len(values))] if values else []
+        while runs:
+            run = runs.pop()
+            part = slice(run.start, run.stop)
+            try:
+                events.extend(self._decode_run(values[part], keys[part], timestamps[part], run))
+            except UnusableError as error:
+                if len(run) == 1:
+                    rejects.append(Reject(run.start, error.reason, error.detail))
+                else:
+                    size = 32 if len(run) > 64 else 1
+                    runs += reversed([run[at : at + size] for at in range(0, len(run), size)])
+        return events, rejects
+
+    def _decode_run(
+        self,
+        values: Sequence[bytes | None],
+        keys: Sequence[Key],
+        timestamps: Sequence[int],
+        run: range,
+    ) -> Events:
+        bodies = [value for value in values if value is not None]
+        if max(map(len, bodies), default=0) > MAX_MESSAGE_BYTES:
+            raise UnusableError("too_large", f"over {MAX_MESSAGE_BYTES:,} bytes")
+        times = list(timestamps)
+        if self._time or min(times) < 0 or max(times) > LATEST:
+            times = [time if 0 <= time <= LATEST and not self._time else NO_TIME for time in times]
+
+        def spread(column: list[Any], for_tombstones: Sequence[Any]) -> list[Any]:
+            if len(bodies) == len(values):
+                return column
+            rest = iter(column)
+            pairs = zip(values, for_tombstones, strict=True)
+            return [other if value is None else next(rest) for value, other in pairs]
+
+        documents = []
+        items = self._plain_items(bodies)
+        if items is None:
+            documents = self._documents(bodies)
+            items = fields.items_of(documents, self._items)
+        events = Events(spread(items, values), list(keys), times, list(run))
+        if self._key:
+            events.keys = spread(fields.keys_of(documents, self._key), keys)
+        if max(map(len, filter(None, events.keys)), default=0) > MAX_KEY_BYTES:
+            raise UnusableError("key_too_long", f"the key has over {MAX_KEY_BYTES:,} bytes")
+        if self._time:
+            column, form = self._time.column(documents), self._mapping.time_field_format
+            events.times = spread(times_of(column, form, self._time.name), times)
+        if self._weight:
+            events.weights = spread(fields.weights_of(documents, self._weight), [0.0] * len(run))
+        return events
+
+    def _plain_items(self, bodies: list[bytes]) -> list[Items] | None:
+        """The default format in one typed pass. None leaves it to the general path to say why."""
+        if not self._plain:
+            return None
+        try:
+            return [
+                message.items if isinstance(message, _Envelope) else message
+                for message in map(_decode_plain, bodies)
+            ]
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return None
+
+    def _documents(self, bodies: list[bytes]) -> list[Any]:
+        # The libraries' own messages are not passed on, since they may quote the payload.
+        try:
+            return list(map(self._parse, bodies))
+        except UnicodeDecodeError:
+            raise UnusableError("invalid_utf8", "not valid UTF-8") from None
+        except RecursionError:
+            raise UnusableError("too_deep", "nested too deeply") from None
+        except msgspec.ValidationError:
+            detail = "not a JSON object or list, or a number in it is out of range"
+            raise UnusableError("wrong_type", detail) from None
+        except msgspec.DecodeError:
+            framed = bodies[0][:1] == b"\0"
+            hint = "; it starts like a Schema Registry message (see message_format)" * framed
+            raise UnusableError("invalid_json", "not valid JSON" + hint) from None
+
+    def _split(self, body: bytes) -> list[str]:
+        parts = body.decode().removeprefix("\ufeff").split(self._mapping.text_separator)
+        return list(filter(None, map(str.strip, parts)))

@@ -1,0 +1,114 @@
+"""Messages in the Schema Registry's wire format: Avro, and JSON with a schema."""
+
+import io
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from seqstream.errors import InputError
+from seqstream.records.event_settings import MappingSettings
+from seqstream.records.events import RegistryUnavailableError, UnusableError
+
+try:
+    import fastavro
+    from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+    from confluent_kafka.schema_registry.error import SchemaRegistryError
+except ImportError:
+    raise InputError(
+        "avro and json-schema messages need the `registry` extra: pip install '.[registry]'"
+    ) from None
+
+Parse = Callable[[bytes], Any]
+
+_FRAME_BYTES = 5  # a zero, and the schema's id
+_SCHEMA_NOT_FOUND = 40403
+_MAX_SCHEMAS = 1000
+_UNKNOWN_FOR_SECONDS = 10
+
+
+class Registry:
+    """Asks the registry once per schema, so that only a new schema waits for an outage to end.
+
+    The client's own deserializers prepare the schema again for every message, which costs many
+    times what decoding does.
+    """
+
+    def __init__(self, mapping: MappingSettings, parse_json: Parse) -> None:
+        self._kind = "AVRO" if mapping.message_format == "avro" else "JSON"
+        self._parse_json = parse_json
+        self._parsers: dict[bytes, Parse] = {}
+        self._unknown: dict[bytes, float] = {}  # when to ask again
+        url, user = mapping.schema_registry_url, mapping.schema_registry_user_info
+        options = {
+            "url": url and url.get_secret_value(),
+            "basic.auth.user.info": user and user.get_secret_value(),
+            "ssl.ca.location": mapping.schema_registry_ca_location,
+        }
+        given = {name: value for name, value in options.items() if value}
+        try:
+            self._client = SchemaRegistryClient({**given, "timeout": 5, "max.retries": 0})
+        except (ValueError, OSError):  # its message may quote the URL, password and all
+            raise InputError(
+                "check the Schema Registry settings: the URL starts with http:// or https://, the"
+                " user info is `user:password` and is given once, and the CA file must be readable"
+            ) from None
+
+    def document_of(self, body: bytes) -> Any:
+        frame = body[:_FRAME_BYTES]
+        parse = self._parsers.get(frame) or self._parser_for(frame)
+        return parse(body[_FRAME_BYTES:])
+
+    def _parser_for(self, frame: bytes) -> Parse:
+        if len(frame) < _FRAME_BYTES or frame[0] != 0:
+            raise UnusableError("invalid_frame", "not in the Schema Registry's wire format")
+        if len(self._parsers) + len(self._unknown) > _MAX_SCHEMAS:
+            self._parsers, self._unknown = {}, {}
+        schemas = None if time.monotonic() < self._unknown.get(frame, 0) else self._fetch(frame)
+        if not schemas:
+            raise UnusableError("unknown_schema", "the registry has no schema with its id")
+        if (schemas[-1].schema_type or "AVRO") != self._kind:
+            raise UnusableError("wrong_schema", f"its schema is not of type {self._kind}")
+        self._parsers[frame] = _avro_parser(schemas) if self._kind == "AVRO" else self._parse_json
+        return self._parsers[frame]
+
+    def _fetch(self, frame: bytes) -> list[Schema]:
+        try:
+            return self._with_references(self._client.get_schema(int.from_bytes(frame)), set())
+        except SchemaRegistryError as error:
+            if error.error_code == _SCHEMA_NOT_FOUND:
+                self._unknown[frame] = time.monotonic() + _UNKNOWN_FOR_SECONDS
+                return []
+            cause = f"HTTP status {error.http_status_code}"
+            if error.http_status_code in (401, 403):
+                cause += "; check schema_registry_user_info"
+        except Exception as error:  # only the registry's own "not found" may reject a message
+            cause = type(error).__name__
+        raise RegistryUnavailableError(f"the Schema Registry is not available ({cause})")
+
+    def _with_references(self, schema: Schema, seen: set[tuple[Any, Any]]) -> list[Schema]:
+        """The schemas that an Avro schema builds on, each before its users, and then itself."""
+        schemas = []
+        for reference in (schema.references or []) if self._kind == "AVRO" else []:
+            name: tuple[Any, Any] = (reference.subject, reference.version)
+            if name not in seen:
+                seen.add(name)
+                schemas += self._with_references(self._client.get_version(*name, True).schema, seen)
+        return [*schemas, schema]
+
+
+def _avro_parser(schemas: list[Schema]) -> Parse:
+    named: dict[str, Any] = {}
+    try:
+        for schema in schemas:
+            parsed = fastavro.parse_schema(json.loads(schema.schema_str or ""), named)
+    except Exception:
+        raise UnusableError("wrong_schema", "its schema is not valid Avro") from None
+
+    def parse(payload: bytes) -> Any:
+        try:
+            return fastavro.schemaless_reader(io.BytesIO(payload), parsed)
+        except Exception:  # damaged data raises whatever it happens to run into
+            raise UnusableError("invalid_avro", "does not fit its Avro schema") from None
+
+    return parse
