@@ -236,10 +236,10 @@ class Reservoir(Generic[T]):
         """Grow with the input, since `size` may be far more than will ever come."""
         if needed > len(self._slots):
             extra = min(self.size, 2 * needed) - len(self._slots)
-            self._records, self._arrivals, self._slots, self._priorities = (
-                np.concatenate([array, np.empty(extra, array.dtype)])
-                for array in (self._records, self._arrivals, self._slots, self._priorities)
-            )
+            self._records = _longer(self._records, extra)
+            self._arrivals = _longer(self._arrivals, extra)
+            self._priorities = _longer(self._priorities, extra)
+            self._slots = _longer(self._slots, extra)
 
     def _lowest(self, length: int) -> tuple[Sample[T], Integers]:
         """The `length` records of lowest priority, and when they arrived."""
@@ -276,6 +276,10 @@ def checked_size(size: int) -> int:
     if not isinstance(size, int | np.integer) or not 1 <= size < 2**62:
         raise InputError(f"the sample size must be a whole number of at least 1, not {size!r}")
     return int(size)
+
+
+def _longer(array: NDArray[Any], extra: int) -> NDArray[Any]:
+    return np.concatenate([array, np.empty(extra, array.dtype)])
 
 
 def _checked_weights(weights: Weights, count: int) -> Floats:
