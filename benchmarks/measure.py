@@ -1,0 +1,36 @@
+"""What all benchmarks share: the data folder, timing, and printing rows of results."""
+
+import os
+import statistics
+import time
+from pathlib import Path
+
+SHARED = Path(os.environ.get("SHARED_DIR", Path(__file__).parents[2] / "shared"))
+DATA = SHARED / "data"
+
+
+def seconds(call, repeats=5, at_most=3.0):
+    """The median wall time of `call()`. A slow call is repeated only within `at_most` seconds."""
+    times = []
+    while len(times) < repeats and sum(times) < at_most:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def markdown(rows):
+    """Rows as Markdown tables; a new table starts wherever the columns change."""
+    lines, columns = [], None
+    for row in rows:
+        if list(row) != columns:
+            columns = list(row)
+            lines += ["", "| " + " | ".join(columns) + " |", "|" + "---|" * len(columns)]
+        lines.append("| " + " | ".join(map(_cell, row.values())) + " |")
+    return "\n".join(lines[1:])
+
+
+def _cell(value):
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return "" if value is None else str(value)
+    return f"{value:,.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3g}"
