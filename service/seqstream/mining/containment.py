@@ -1,0 +1,121 @@
+"""Whether a sequence supports a pattern, and a hash table that finds equal ones."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from seqstream.jit import inline, kernel, step
+from seqstream.mining.arrays import GOLDEN, Array, at, mix, table_size
+from seqstream.mining.sequences import Sequences
+
+# starts, items, previous and width of `Sequences`, as kernels take them.
+Chains: TypeAlias = tuple[Array, Array, Array, int]
+
+
+def chains(sequences: Sequences, numbers: Array | None = None) -> Chains:
+    """`numbers` translates the items into another numbering, with -1 for those that it lacks."""
+    items = sequences.items if numbers is None else numbers.take(sequences.items)
+    return sequences.starts, items, sequences.previous, sequences.width
+
+
+def fingerprints(sequences: Sequences) -> Array:
+    """Equal sequences get equal values, in any numbering and order of items. Fewer items, less."""
+    return _fingerprints(chains(sequences), sequences.lasts, sequences.names.hashes)
+
+
+@kernel
+def _fingerprints(sequences: Chains, lasts: Array, name_hashes: Array) -> Array:
+    starts, items, previous, width = sequences
+    values = np.empty(len(lasts), np.uint64)
+    for row in range(len(lasts)):
+        value, size, itemset = np.uint64(0), 0, lasts[row]
+        for _ in range(width):
+            for i in range(starts[itemset], starts[itemset + 1]):
+                value += name_hashes[at(items[at(i)])]
+            value = mix(value + GOLDEN)
+            size += starts[itemset + 1] - starts[itemset]
+            itemset = previous[itemset]
+            if itemset < 0:
+                break
+        values[row] = np.uint64(min(size, 63)) << np.uint64(58) | value >> np.uint64(6)
+    return values
+
+
+@inline
+def _holds(holder: Chains, itemset: int, wanted: Chains, wanted_set: int, marks: Array) -> bool:
+    holds = True
+    for i in range(holder[0][itemset], holder[0][itemset + 1]):
+        marks[at(holder[1][at(i)] + 1)] = itemset
+    for i in range(wanted[0][wanted_set], wanted[0][wanted_set + 1]):
+        holds &= marks[at(wanted[1][at(i)] + 1)] == itemset
+    return holds
+
+
+@step
+def _supports(holder: Chains, itemset: int, pattern: Chains, wanted: int, marks: Array) -> bool:
+    """The last itemsets must align; each earlier one takes the nearest place that holds it."""
+    for position in range(holder[3]):
+        if _holds(holder, itemset, pattern, wanted, marks):
+            wanted = pattern[2][wanted]
+        elif position == 0:
+            return False
+        itemset = holder[2][itemset]
+        if wanted < 0 or itemset < 0:
+            break
+    return wanted < 0
+
+
+@kernel
+def supporters(
+    holders: Chains, lasts: Array, names: int, pattern: Chains, last: int, enough: int
+) -> Array:
+    """The first `enough` of the sequences that support the pattern which ends in `last`."""
+    marks, found, count = np.full(names + 1, -1, np.int32), np.empty(len(lasts), np.int32), 0
+    for row in range(len(lasts)):
+        if count < enough and _supports(holders, lasts[row], pattern, last, marks):
+            found[count] = row
+            count += 1
+    return found[:count]
+
+
+@inline
+def _next_slot(slots: Array, slot: Any) -> Any:
+    return (slot + np.uint64(1)) & at(len(slots) - 1)
+
+
+@kernel
+def hash_table(keys: Array) -> Array:
+    """Open addressing; a slot holds a position in `keys` plus one."""
+    slots = np.zeros(table_size(len(keys)), np.int32)
+    for row in range(len(keys)):
+        slot = _next_slot(slots, keys[row])
+        while slots[slot]:
+            slot = _next_slot(slots, slot)
+        slots[slot] = row + 1
+    return slots
+
+
+@kernel
+def look_up(
+    slots: Array,
+    keys: Array,
+    entries: Chains,
+    entry_lasts: Array,
+    names: int,
+    wanted_keys: Array,
+    wanted: Chains,
+    wanted_lasts: Array,
+) -> Array:
+    """For each wanted pattern, the entry equal to it, or -1."""
+    marks, rows = np.full(names + 1, -1, np.int32), np.empty(len(wanted_keys), np.int32)
+    for i in range(len(rows)):
+        slot = _next_slot(slots, wanted_keys[i])
+        while slots[slot]:
+            row = slots[slot] - 1
+            if keys[row] == wanted_keys[i] and _supports(
+                entries, entry_lasts[row], wanted, wanted_lasts[i], marks
+            ):
+                break
+            slot = _next_slot(slots, slot)
+        rows[i] = slots[slot] - 1
+    return rows

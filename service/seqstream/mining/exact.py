@@ -1,0 +1,144 @@
+"""Exact mining: a merge of all windows, with no capacity or budget, on all cores."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from itertools import pairwise
+
+import numpy as np
+
+from seqstream.errors import InputError
+from seqstream.mining.encoding import Encoding
+from seqstream.mining.merge import MergeStats
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.patterns import Patterns
+from seqstream.mining.report import Report
+from seqstream.mining.search.runner import Found, Search
+from seqstream.mining.search.workspace import Rows
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.summary import Summary
+from seqstream.mining.transactions import Item, Key, Lists, Transactions
+from seqstream.mining.windows import windows_of
+
+Progress = Callable[[float, float | None], None]
+
+# Past this many items in all patterns, the result would take gigabytes.
+MAX_RESULT_ITEMS = 100_000_000
+_SHARES = 64
+_WORTH_THREADS = 50_000
+
+
+def mine(
+    transactions: Lists | Transactions,
+    keys: Iterable[Key] | None = None,
+    *,
+    window: int = Parameters.window,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Patterns:
+    """Exactly the frequent closed patterns, with their supports.
+
+    The threshold is the larger of `min_count` (default 2) and `min_support` (default 0.01) times
+    the number of windows. `min_count` given alone is the threshold.
+    """
+    if min_support is None:
+        min_support = Parameters.min_support if min_count is None else 0
+    least_count = Parameters.min_count if min_count is None else min_count
+    parameters = Parameters(window, min_support, least_count)
+    if not isinstance(transactions, Transactions):
+        transactions = Transactions.of(transactions, keys)
+    windows = windows_of(transactions, window)
+    threshold = parameters.threshold(len(windows))
+    return exact_report(windows, threshold, threads=threads, progress=progress).patterns
+
+
+def common_sequences(*sequences: Iterable[Iterable[Item]]) -> Patterns:
+    """The maximal sequences that all the given ones contain, with their last itemsets aligned."""
+    windows = Sequences.of(sequences)
+    Parameters(window=windows.width)
+    return exact_report(windows, max(1, len(windows))).patterns
+
+
+def exact_report(
+    windows: Sequences,
+    threshold: int,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    started = time.perf_counter()
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}")
+    encoding = Encoding([], windows, threshold - 1)
+    if len(encoding.rows.tokens) < _WORTH_THREADS:
+        threads = threads or 1
+    try:
+        found = _Roots(encoding.rows, threshold - 1, progress).search(threads or _cores())
+    except MemoryError:
+        raise _too_many(threshold) from None
+    patterns = encoding.patterns(found)
+    summary = Summary.ordered(patterns, found.lowers, found.scores, threshold - 1)
+    seconds = time.perf_counter() - started
+    stats = MergeStats(len(summary), summary.bucket_count, summary.floor, None, seconds, 0.0)
+    return Report(Patterns.of(summary), len(windows), windows.width, threshold, 0, None, stats)
+
+
+def _too_many(threshold: int) -> InputError:
+    return InputError(
+        f"the patterns in at least {threshold:,} windows are too many to hold."
+        " Raise min_support or min_count, shorten the window, or ignore the commonest items"
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Roots:
+    """Hands out shares of the last items, the commonest first, to the threads that search them."""
+
+    def __init__(self, rows: Rows, need: int, progress: Progress | None) -> None:
+        self._rows, self._need = rows, need
+        self._progress = progress or (lambda done, total: None)
+        self._shares = iter(_shares(rows))
+        self._rows_done = 0
+        self._stop = threading.Event()
+
+    def search(self, threads: int) -> Found:
+        self._items = [0] * threads
+        if threads == 1:
+            return self._work(0)
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                workers = [pool.submit(self._work, worker) for worker in range(threads)]
+                wait(workers, return_when=FIRST_EXCEPTION)
+            finally:
+                self._stop.set()
+        return Found.concat([worker.result() for worker in workers])
+
+    def _work(self, worker: int) -> Found:
+        rows = self._rows
+        search = Search(rows, self._need)
+        for share in self._shares:
+            search.start(share)
+            goes_on = True
+            while goes_on:
+                if self._stop.is_set():
+                    return search.found()
+                goes_on = search.step()
+                self._items[worker] = search.items
+                if sum(self._items) > MAX_RESULT_ITEMS:
+                    raise _too_many(self._need + 1)
+            self._rows_done += int(rows.root_starts[share.stop] - rows.root_starts[share.start])
+            self._progress(self._rows_done, len(rows.root_rows))
+        return search.found()
+
+
+def _shares(rows: Rows) -> list[range]:
+    count = min(_SHARES, 1 + len(rows.root_rows) // 2000)
+    bounds = np.searchsorted(rows.root_starts, np.linspace(0, len(rows.root_rows), count + 1))
+    return [range(*pair) for pair in pairwise(np.unique(bounds).tolist())]

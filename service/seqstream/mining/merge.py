@@ -1,0 +1,64 @@
+"""The one operation behind blocks, reports and whole topics: merging tables and windows."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqstream.mining.budget import Limit, search_within
+from seqstream.mining.encoding import Encoding
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.summary import Summary
+
+
+@dataclass(frozen=True)
+class MergeStats:
+    entries: int
+    buckets: int
+    floor: int
+    limited_by: Limit | None
+    seconds: float
+    deletion_seconds: float
+
+
+def merge(
+    tables: Sequence[Summary], windows: Sequences, floor: int, capacity: int, effort: float = 1.0
+) -> tuple[Summary, MergeStats]:
+    """Summarise disjoint streams: bounds add up, and the closed patterns above the floor stay.
+
+    The floor is at least the sum of the tables' floors. It rises further if the result does not
+    fit `capacity`, or takes more work than `effort` allows. The result depends on nothing else.
+    """
+    started = time.perf_counter()
+    base = sum(table.floor for table in tables)
+    floor = max(floor, base)
+    tables = [table for table in tables if len(table)]
+    encoding = Encoding(tables, windows, floor - base)
+    found, need, limited_by = search_within(encoding, floor - base, capacity, effort)
+    patterns, lower, upper = encoding.patterns(found), found.lowers, found.scores + base
+
+    if len(tables) == 1:
+        # The search skipped the entries that no window supports, and found the others again.
+        (table,) = tables
+        carried = np.ones(len(table) + 1, np.bool_)
+        carried[table.find(patterns)] = False
+        rows = np.flatnonzero(carried[:-1])
+        patterns = Sequences.concat([patterns, table.patterns.select(rows)])
+        lower = np.concatenate([lower, table.lower[rows]])
+        upper = np.concatenate([upper, table.upper[rows] + base - table.floor])
+
+    uncut = Summary.ordered(patterns, lower, upper, base)
+    deleting = time.perf_counter()
+    summary = uncut.cut(base + need, capacity)
+    finished = time.perf_counter()
+    if summary.floor > base + need:
+        limited_by = "capacity"
+    return summary, MergeStats(
+        entries=len(summary),
+        buckets=summary.bucket_count,
+        floor=summary.floor,
+        limited_by=limited_by,
+        seconds=finished - started,
+        deletion_seconds=finished - deleting,
+    )

@@ -1,0 +1,79 @@
+"""Patterns as users get them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, overload
+
+import numpy as np
+
+from seqstream.mining.arrays import Array, invert
+from seqstream.mining.sequences import Itemsets, Sequences
+from seqstream.mining.summary import Summary
+
+_CHUNK = 16_384
+
+
+class Bounds(NamedTuple):
+    lower: int
+    upper: int
+
+
+class Pattern(NamedTuple):
+    """Itemsets in time order. From `lower` to `upper` windows support them."""
+
+    sequence: Itemsets
+    lower: int
+    upper: int
+
+    def __str__(self) -> str:
+        return " -> ".join(map(", ".join, self.sequence))
+
+
+class Patterns(Sequence[Pattern]):
+    """By falling `upper`, then the smaller first. Held as arrays until they are read."""
+
+    def __init__(self, sequences: Sequences, lower: Array, upper: Array) -> None:
+        self.sequences, self.lower, self.upper = sequences, lower, upper
+
+    @classmethod
+    def of(cls, summary: Summary) -> "Patterns":
+        return cls(_in_name_order(summary.patterns), summary.lower, summary.upper)
+
+    def take(self, which: Array | slice) -> "Patterns":
+        return Patterns(self.sequences.select(which), self.lower[which], self.upper[which])
+
+    def __len__(self) -> int:
+        return len(self.upper)
+
+    @overload
+    def __getitem__(self, index: int) -> Pattern: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Patterns": ...
+    def __getitem__(self, index: int | slice) -> "Pattern | Patterns":
+        if isinstance(index, slice):
+            return self.take(index)
+        return next(iter(self.take(np.array([index]))))
+
+    def __iter__(self) -> Iterator[Pattern]:
+        for start in range(0, len(self), _CHUNK):
+            part = self.take(slice(start, start + _CHUNK))
+            columns = part.sequences.tolist(), part.lower.tolist(), part.upper.tolist()
+            yield from map(Pattern, *columns)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Patterns | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} patterns>"
+
+
+def _in_name_order(sequences: Sequences) -> Sequences:
+    """Sort each itemset: whole numbers by value, then other names by code point."""
+    keys = [
+        (len(name) if name.isascii() and name.isdigit() else 2**62, name)
+        for name in sequences.names.tolist()
+    ]
+    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int32)
+    items = np.argsort(order).astype(np.int32).take(sequences.items)
+    _, items = invert(*invert(sequences.starts, items, len(keys)), len(sequences.previous))
+    return replace(sequences, names=sequences.names.take(order), items=items)

@@ -1,0 +1,92 @@
+"""What can be said of one stream, or of several together, from their counts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqstream.errors import InputError
+from seqstream.mining.containment import chains, supporters
+from seqstream.mining.merge import MergeStats, merge
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.patterns import Bounds, Patterns
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.tally import Counts
+from seqstream.mining.transactions import Item
+from seqstream.mining.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Report:
+    """The closed patterns whose `upper` reaches `threshold`; no bounds are over `max_error` apart.
+
+    If `complete`, every frequent pattern is listed or contained in a listed one. If not, `reason`
+    says why, and what to change.
+    """
+
+    patterns: Patterns
+    windows: int
+    window: int
+    threshold: int
+    max_error: int
+    reason: str | None
+    stats: MergeStats
+    evicted_keys: int = 0
+
+    @property
+    def complete(self) -> bool:
+        return self.reason is None
+
+
+def report_of(
+    parts: Sequence[Counts], parameters: Parameters, max_patterns: int | None = None
+) -> Report:
+    """One report over disjoint streams, such as the partitions of a topic."""
+    windows, max_error = sum(p.windows for p in parts), sum(p.table.floor for p in parts)
+    pending = Sequences.concat([part.pending for part in parts])
+    threshold = parameters.threshold(windows)
+    floor = max(threshold - 1, max_error + parameters.least_rise(len(pending)))
+    capacity = parameters.capacity if max_patterns is None else max_patterns
+    summary, stats = merge([p.table for p in parts], pending, floor, capacity, parameters.effort)
+
+    reason = None
+    if summary.floor >= threshold:
+        if stats.limited_by == "capacity":
+            setting = "capacity" if max_patterns is None else "max_patterns"
+            cause, remedy = f"more are frequent than {setting} ({capacity:,}) allows", setting
+        elif stats.limited_by == "budget":
+            cause, remedy = "the data is too dense for the work budget", "effort"
+        else:
+            cause = f"the error bound has risen to {max_error:,}, on dense data or earlier settings"
+            remedy = "capacity and effort"
+        reason = (
+            f"Only patterns counted more than {summary.floor:,} times are listed, since {cause}."
+            f" Raise min_support or {remedy}, shorten the window, or ignore the commonest items."
+        )
+    return Report(
+        Patterns.of(summary), windows, parameters.window, threshold, max_error, reason, stats
+    )
+
+
+def bounds_of(
+    parts: Sequence[Counts], patterns: Iterable[Iterable[Iterable[Item]]]
+) -> list[Bounds]:
+    """Bounds on the support of any patterns, listed in a report or not."""
+    wanted = Sequences.of(patterns)
+    if np.any(np.diff(wanted.starts) == 0):
+        raise InputError("a pattern needs at least one itemset, and each itemset at least one item")
+    lower, upper = np.zeros((2, len(wanted)), np.int64)
+    for part in parts:
+        least, most = part.table.bounds(wanted)
+        pending = np.array(_supports(part.pending, wanted), np.int64)
+        lower, upper = lower + least + pending, upper + most + pending
+    return list(map(Bounds, lower.tolist(), upper.tolist()))
+
+
+def _supports(windows: Sequences, patterns: Sequences) -> list[int]:
+    translated = chains(patterns, Vocabulary.of(windows.names).find(patterns.names))
+    holders = chains(windows), windows.lasts, len(windows.names)
+    return [
+        len(supporters(*holders, translated, last, len(windows)))
+        for last in patterns.lasts.tolist()
+    ]

@@ -1,0 +1,1 @@
+"""The depth-first search for closed patterns, on bitmaps. See docs/architecture.md."""

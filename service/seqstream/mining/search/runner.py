@@ -1,0 +1,159 @@
+"""One search in progress: owns its memory, and steps the kernel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqstream.mining.arrays import Array, gather, joined_starts, with_room
+from seqstream.mining.search.growth import FINISHED, OUTPUT_FULL, STACK_FULL, grow
+from seqstream.mining.search.machine import LANES
+from seqstream.mining.search.workspace import (
+    CURSOR,
+    FRAME,
+    MAX_VIEWS,
+    NO_VIEW,
+    VIEW,
+    Rows,
+    Workspace,
+)
+
+# Some tens of milliseconds, after which Python can act on signals and limits.
+_WORK_PER_STEP = 30_000_000
+_CACHE_LINE = 64
+
+
+class Found(NamedTuple):
+    """Patterns as ragged lists of tokens."""
+
+    starts: Array
+    tokens: Array
+    scores: Array
+    lowers: Array
+    sizes: Array
+
+    def above(self, need: int) -> "Found":
+        kept = np.flatnonzero(self.scores > need).astype(np.int32)
+        if len(kept) == len(self.scores):
+            return self
+        return Found(
+            *gather(self.starts, self.tokens, kept), *(column[kept] for column in self[2:])
+        )
+
+    @staticmethod
+    def concat(parts: list["Found"]) -> "Found":
+        if len(parts) == 1:
+            return parts[0]
+        starts, *others = zip(*parts, strict=True)
+        return Found(joined_starts(list(starts)), *map(np.concatenate, others))
+
+
+class Search:
+    """Finds the closed patterns whose score is above `need`, from all roots or from some."""
+
+    def __init__(self, rows: Rows, need: int) -> None:
+        self._rows = rows
+        self._cursors = np.zeros(1, CURSOR)
+        self._cursor = self._cursors[0]
+        self._cursor["need"], self._cursor["last_root"] = need, rows.last_features
+        self._frames, self._views = np.zeros(rows.longest + 2, FRAME), np.zeros(MAX_VIEWS, VIEW)
+        self._frames["level"][0] = NO_VIEW
+        self._space = Workspace(
+            bits=np.empty(0, np.uint64),
+            ints=np.empty(0, np.int32),
+            plane_of=np.zeros(MAX_VIEWS * rows.features, np.int32),
+            block_of=np.zeros(MAX_VIEWS * rows.width, np.int64),
+            counts=np.zeros(rows.features, np.int64),
+            stamps=np.zeros(rows.features, np.int64),
+            pattern=np.empty(rows.longest + 1, np.int32),
+            held=np.zeros(rows.features, np.int64),
+            suspects=np.empty(rows.features + 1, np.int32),
+            insertions=np.empty(2 * rows.width * rows.features + 1, np.int64),
+            found_starts=np.zeros(1, np.int64),
+            found_tokens=np.empty(0, np.int32),
+            found_scores=np.empty(0, np.int64),
+            found_lowers=np.empty(0, np.int64),
+            found_sizes=np.empty(0, np.int64),
+        )
+        self._cursor["bits_wanted"] = min(len(rows.tokens), 2**17)
+        self._cursor["ints_wanted"] = 2 * (rows.row_count + 4 * rows.features) + 4096
+        self._enlarge_stacks()
+        self._enlarge_output()
+        self._status = FINISHED
+
+    @property
+    def work(self) -> int:
+        """Tokens projected and words scanned: about a nanosecond each, but never timed."""
+        return int(self._cursor["work"])
+
+    @property
+    def need(self) -> int:
+        return int(self._cursor["need"])
+
+    @property
+    def items(self) -> int:
+        """How many items the patterns found hold."""
+        return int(self._cursor["items"])
+
+    @property
+    def bytes_wanted(self) -> int:
+        """How much the bitmaps will take in the next step."""
+        return int(self._cursor["bits_wanted"]) * LANES * 8
+
+    def start(self, roots: range) -> None:
+        self._cursor["next_root"], self._cursor["last_root"] = roots.start, roots.stop
+
+    def step(self, most_work: int = _WORK_PER_STEP) -> bool:
+        """Search on for a while. False once the roots are finished."""
+        if self._status == STACK_FULL:
+            self._enlarge_stacks()
+        elif self._status == OUTPUT_FULL:
+            self._enlarge_output()
+        self._cursor["pause_at"] = self.work + min(most_work, _WORK_PER_STEP)
+        self._status = grow(self._rows, self._space, self._cursors, self._frames, self._views)
+        return self._status != FINISHED
+
+    def found(self) -> Found:
+        space, count = self._space, int(self._cursor["found"])
+        starts = space.found_starts[: count + 1]
+        tokens = space.found_tokens[: starts[-1]]
+        columns = space.found_scores, space.found_lowers, space.found_sizes
+        return Found(starts, tokens, *(column[:count] for column in columns))
+
+    def raise_need(self, need: int) -> None:
+        """Drop what was found at or below `need`, and look for no more of it."""
+        kept = self.found().above(need)
+        self._cursor["need"], self._cursor["found"] = max(need, self.need), len(kept.scores)
+        self._cursor["items"] = kept.sizes.sum()
+        for name, values in kept._asdict().items():
+            getattr(self._space, f"found_{name}")[: len(values)] = values
+
+    def _enlarge_stacks(self) -> None:
+        cursor, bits, ints = self._cursor, self._space.bits, self._space.ints
+        top = self._frames[cursor["depth"]]
+        if cursor["bits_wanted"] > cursor["bits_size"]:
+            cursor["bits_size"] = 2 * cursor["bits_wanted"]
+            bits = _aligned(int(cursor["bits_size"]) * LANES)
+            bits[: top["bits_end"] * LANES] = self._space.bits[: top["bits_end"] * LANES]
+        ints = with_room(ints, int(top["ints_end"]), int(cursor["ints_wanted"]))
+        cursor["ints_size"] = len(ints)
+        self._space = self._space._replace(bits=bits, ints=ints)
+
+    def _enlarge_output(self) -> None:
+        space, found = self._space, self.found()
+        count, tokens = len(found.scores), len(found.tokens)
+        patterns = 3 * count + 4096
+        self._space = space._replace(
+            found_starts=with_room(found.starts, count + 1, patterns + 1),
+            found_tokens=with_room(
+                space.found_tokens, tokens, 3 * tokens + 2**15 + self._rows.longest
+            ),
+            found_scores=with_room(found.scores, count, patterns),
+            found_lowers=with_room(found.lowers, count, patterns),
+            found_sizes=with_room(found.sizes, count, patterns),
+        )
+
+
+def _aligned(length: int) -> Array:
+    lanes = np.empty(length + _CACHE_LINE // 8, np.uint64)
+    skipped = -lanes.ctypes.data % _CACHE_LINE // 8
+    return lanes[skipped : skipped + length]

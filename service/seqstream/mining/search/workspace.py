@@ -1,0 +1,152 @@
+"""What the search reads and writes.
+
+A *row* is a window or a table entry, as a list of tokens. A *token* is a feature at a position,
+counted back from the end. A *feature* is an item either in the last itemset or in an earlier one;
+the last features come first, and each kind is numbered from the most frequent down. A pattern's
+*score* is its upper bound less the floors of the tables: one for each window that supports it,
+plus the *gain* of each table's first entry that contains it.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from seqstream.jit import inline
+from seqstream.mining.arrays import Array
+
+POSITION_BITS = 5
+POSITION_MASK = 31
+
+# One element of a structured array, which Numba passes by reference.
+Record: TypeAlias = Any
+
+
+def _record(*fields: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in fields], align=True)
+
+
+# A projection of some rows onto bitmaps, one *plane* for each feature and position. Windows come
+# first; each table's rows then start at a new word.
+VIEW = _record(
+    "planes",  # in `bits`
+    "words",
+    "window_words",
+    "rows",  # in `ints`: the row behind each bit
+    "table_ends",  # in `ints`: for each word of a table, the word after that table
+    "features",  # in `ints`
+    "feature_count",
+    "plane_of",  # this view's part of `Workspace.plane_of`
+    "block_of",  # this view's part of `Workspace.block_of`
+)
+# One pattern on the path from the empty pattern, which has frame 0.
+FRAME = _record(
+    "level",  # of its view
+    "itemsets",
+    "size",
+    "core",  # the feature added last: only more frequent ones may join its itemset
+    "block",  # in `bits`: where the leftmost itemset fits
+    "windows",
+    "entries",
+    "score",
+    "children",  # in `ints`: the features that can join, then those that can start an itemset
+    "joiner_count",
+    "child_count",
+    "next_child",
+    "starters",  # in `ints`: what may start an itemset further down
+    "starter_count",
+    "bits_end",
+    "ints_end",
+)
+CURSOR = _record(
+    "need",  # a pattern is kept if its score is above this
+    "depth",
+    "next_root",
+    "last_root",
+    "work",
+    "pause_at",
+    "found",
+    "items",  # in all patterns found
+    "stamp",
+    "bits_size",
+    "ints_size",
+    "bits_wanted",
+    "ints_wanted",
+)
+NO_VIEW = -1
+MAX_VIEWS = 32
+
+
+class Rows(NamedTuple):
+    starts: Array
+    tokens: Array
+    table: Array  # this and the next two are indexed by `row - windows`
+    gain: Array
+    lower: Array
+    root_starts: Array  # for each last feature, the rows that hold it
+    root_rows: Array
+    root_scores: Array
+    feature_sizes: Array  # how many items each feature stands for
+    row_count: int
+    windows: int
+    tables: int
+    last_features: int
+    features: int
+    width: int
+    longest: int
+    typical_length: int
+    needs_window: bool  # skip what no window supports
+    dense: bool  # all roots share one view
+    tune: float
+
+
+class Workspace(NamedTuple):
+    bits: Array  # a stack of bitmaps
+    ints: Array  # a stack of lists
+    plane_of: Array  # for each view and feature, its plane for position 0; 0 if it has none
+    block_of: Array  # for each view and itemset of the pattern, its block
+    counts: Array
+    stamps: Array
+    pattern: Array  # tokens, with the itemset's number as the position
+    held: Array  # for each feature, a bit for each itemset that holds it
+    suspects: Array
+    insertions: Array
+    found_starts: Array
+    found_tokens: Array
+    found_scores: Array
+    found_lowers: Array
+    found_sizes: Array
+
+
+@inline
+def has_room(cursor: Record, bits_end: int, ints_end: int) -> bool:
+    cursor.bits_wanted, cursor.ints_wanted = bits_end, ints_end
+    return bool(bits_end <= cursor.bits_size and ints_end <= cursor.ints_size)
+
+
+@inline
+def new_stamp(cursor: Record) -> int:
+    cursor.stamp += 1
+    return cursor.stamp
+
+
+@inline
+def in_view(space: Workspace, view: Record, feature: int) -> bool:
+    return space.plane_of[view.plane_of + feature] != 0
+
+
+@inline
+def planes_of(space: Workspace, view: Record, feature: int) -> int:
+    """Add `position * view.words` for the rows that hold the feature at that position."""
+    return view.planes + space.plane_of[view.plane_of + feature] * view.words
+
+
+@inline
+def is_held(space: Workspace, feature: int, itemset: int) -> bool:
+    return space.held[feature] >> itemset & 1 != 0
+
+
+@inline
+def add_to_pattern(space: Workspace, frame: Record, feature: int) -> None:
+    space.pattern[frame.size] = feature << POSITION_BITS | frame.itemsets - 1
+    space.held[feature] |= 1 << frame.itemsets - 1
+    frame.size += 1

@@ -1,0 +1,198 @@
+"""Sequences of itemsets as arrays: the one form of both windows and patterns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from seqstream.jit import kernel
+from seqstream.mining.arrays import (
+    Array,
+    at,
+    gather,
+    invert,
+    joined_starts,
+    renumber,
+    require_ragged,
+    require_within,
+    starts_of,
+)
+from seqstream.mining.parameters import MAX_WINDOW
+from seqstream.mining.texts import Texts
+from seqstream.mining.transactions import Item, Transactions
+from seqstream.mining.vocabulary import Vocabulary
+from seqstream.state import State, array, count, field, require
+
+Itemsets: TypeAlias = tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Sequence `i` ends in itemset `lasts[i]`, and follows `previous` for at most `width` itemsets.
+
+    Itemset `j` is `items[starts[j]:starts[j + 1]]`, without repeats. Overlapping windows share
+    their itemsets. The arrays are never changed, and may hold more than the sequences use.
+    """
+
+    names: Texts
+    starts: Array
+    items: Array
+    previous: Array
+    lasts: Array
+    width: int
+
+    @classmethod
+    def of(cls, sequences: Iterable[Iterable[Iterable[Item]]]) -> Self:
+        """From nested lists. A sequence with no itemsets gets an empty one."""
+        listed = [list(sequence) or [()] for sequence in sequences]
+        flat = Transactions.of([itemset for sequence in listed for itemset in sequence])
+        starts, items = without_repeats(flat.starts, flat.items, len(flat.names))
+        return cls.in_a_row(flat.names, starts, items, np.array(list(map(len, listed)), np.int64))
+
+    @classmethod
+    def in_a_row(cls, names: Texts, starts: Array, items: Array, lengths: Array) -> Self:
+        """Sequences of the given lengths, whose itemsets follow one another."""
+        bounds = starts_of(lengths)
+        previous = np.arange(-1, bounds[-1] - 1, dtype=np.int32)
+        previous[bounds[:-1]] = -1
+        lasts = (bounds[1:] - 1).astype(np.int32)
+        return cls(names, starts, items, previous, lasts, int(lengths.max(initial=1)))
+
+    @staticmethod
+    def concat(parts: Sequence["Sequences"]) -> "Sequences":
+        """Windows among the parts must all have the greatest width."""
+        parts = [part for part in parts if len(part)] or parts[:1] or [NO_SEQUENCES]
+        if len(parts) == 1:
+            return parts[0]
+        vocabulary, first = Vocabulary(), 0
+        items, previous, lasts = [], [], []
+        for part in parts:
+            items.append(vocabulary.intern(part.names).take(part.items))
+            previous.append(np.where(part.previous < 0, part.previous, part.previous + first))
+            lasts.append(part.lasts + first)
+            first += len(part.previous)
+        return Sequences(
+            vocabulary.names(),
+            joined_starts([part.starts for part in parts]),
+            np.concatenate(items),
+            np.concatenate(previous),
+            np.concatenate(lasts),
+            max(part.width for part in parts),
+        )
+
+    def __len__(self) -> int:
+        return len(self.lasts)
+
+    def select(self, which: Array | slice) -> "Sequences":
+        """Some of the sequences, still on the same arrays."""
+        return replace(self, lasts=np.ascontiguousarray(self.lasts[which]))
+
+    def take(self, which: Array | slice = slice(None)) -> "Sequences":
+        """Some of the sequences, copied with only the itemsets and names that they use."""
+        used, previous, lasts = _used_itemsets(self.previous, self.select(which).lasts, self.width)
+        starts, items = gather(self.starts, self.items, used)
+        names = self.names.take(renumber(items, len(self.names)))
+        return Sequences(names, starts, items, previous, lasts, self.width)
+
+    def sizes(self) -> Array:
+        """How many items each sequence holds."""
+        return _sizes(self.starts, self.previous, self.lasts, self.width)
+
+    def ending_in(self) -> tuple[Array, Array]:
+        """For each name, the sequences whose last itemset holds it, as a ragged list."""
+        return invert(*gather(self.starts, self.items, self.lasts), len(self.names))
+
+    def tolist(self) -> list[Itemsets]:
+        own = self.take()
+        items = np.array(own.names.tolist(), object)[own.items].tolist()
+        itemsets = [tuple(items[start:end]) for start, end in pairwise(own.starts.tolist())]
+        chains: list[Itemsets] = []
+        for itemset, before in zip(itemsets, own.previous.tolist(), strict=True):
+            chains.append((*chains[before], itemset)[-self.width :] if before >= 0 else (itemset,))
+        return [chains[last] for last in own.lasts.tolist()]
+
+    def state(self) -> State:
+        arrays = {name: getattr(self, name) for name in ("starts", "items", "previous", "lasts")}
+        return {"names": self.names.state(), "width": self.width, **arrays}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        names, width = Texts.from_state(field(state, "names", dict)), count(state, "width")
+        starts, items = array(state, "starts", np.int64), array(state, "items", np.int32)
+        require_ragged(starts, items, "itemsets")
+        previous = array(state, "previous", np.int32, len(starts) - 1)
+        lasts = array(state, "lasts", np.int32)
+        require(1 <= width <= MAX_WINDOW, "the window is out of range")
+        require(len(Vocabulary.of(names)) == len(names), "names are repeated")
+        require_within(items, 0, len(names), "items")
+        require_within(lasts, 0, len(previous), "sequences")
+        require(np.all((previous >= -1) & (previous < np.arange(len(previous)))), "links loop")
+        distinct_items = without_repeats(starts, items, len(names))[1]
+        require(len(distinct_items) == len(items), "items are repeated")
+        return cls(names, starts, items, previous, lasts, width)
+
+
+NO_SEQUENCES = Sequences.in_a_row(
+    Texts.of([]), np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64)
+)
+
+
+@kernel
+def without_repeats(starts: Array, items: Array, names: int) -> tuple[Array, Array]:
+    seen_in = np.zeros(names, np.int32)
+    new_starts, new_items = np.zeros(len(starts), np.int64), np.empty(len(items), np.int32)
+    size = 0
+    for itemset in range(1, len(starts)):
+        for i in range(starts[itemset - 1], starts[itemset]):
+            item = new_items[at(size)] = items[at(i)]
+            size += seen_in[at(item)] != itemset
+            seen_in[at(item)] = itemset
+        new_starts[itemset] = size
+    return new_starts, new_items[:size]
+
+
+@kernel
+def _sizes(starts: Array, previous: Array, lasts: Array, width: int) -> Array:
+    sizes = np.zeros(len(lasts), np.int64)
+    for i in range(len(lasts)):
+        itemset, size = lasts[i], 0
+        for _ in range(width):
+            size += starts[at(itemset + 1)] - starts[at(itemset)]
+            itemset = previous[at(itemset)]
+            if itemset < 0:
+                break
+        sizes[i] = size
+    return sizes
+
+
+@kernel
+def _used_itemsets(previous: Array, lasts: Array, width: int) -> tuple[Array, Array, Array]:
+    """The itemsets in use, in their order, with `previous` and `lasts` numbered to match."""
+    # How many itemsets, from this one back, some sequence uses.
+    reach = np.zeros(len(previous), np.uint8)
+    lowest, highest = len(previous), -1
+    for last in lasts:
+        reach[at(last)] = width
+        lowest, highest = min(lowest, last), max(highest, last)
+    used = np.empty(min(len(previous), len(lasts) * width), np.int32)
+    first, itemset = len(used), highest
+    while itemset >= lowest:
+        if reach[at(itemset)]:
+            first -= 1
+            used[first] = itemset
+            before = previous[at(itemset)]
+            if before >= 0 and reach[at(itemset)] > 1:
+                reach[at(before)] = max(reach[at(before)], reach[at(itemset)] - 1)
+                lowest = min(lowest, before)
+        itemset -= 1
+    used = used[first:]
+    number = np.empty(len(previous), np.int32)
+    new_previous, new_lasts = np.empty(len(used), np.int32), np.empty(len(lasts), np.int32)
+    for i in range(len(used)):
+        number[at(used[i])], before = i, previous[at(used[i])]
+        new_previous[i] = number[at(before)] if before >= 0 and reach[at(used[i])] > 1 else -1
+    for i in range(len(lasts)):
+        new_lasts[i] = number[at(lasts[i])]
+    return used, new_previous, new_lasts

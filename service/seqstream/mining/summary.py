@@ -1,0 +1,150 @@
+"""The frequency table, with the paper's three indexes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from seqstream.mining.arrays import Array, gather, require_within
+from seqstream.mining.containment import chains, fingerprints, hash_table, look_up, supporters
+from seqstream.mining.sequences import NO_SEQUENCES, Sequences
+from seqstream.mining.vocabulary import Vocabulary
+from seqstream.state import State, array, count, field, require
+
+# Capacity bounds items as well as entries, since one entry can hold thousands.
+_ITEMS_PER_ENTRY = 16
+_LEAST_ITEMS = 2**20
+
+
+class Buckets(NamedTuple):
+    """The runs of equal `upper`: bucket `i` is entries `starts[i]:starts[i + 1]`."""
+
+    uppers: Array
+    starts: Array
+
+    def entries_above(self, floor: int) -> int:
+        above = len(self.uppers) - np.searchsorted(self.uppers[::-1], floor, side="right")
+        return int(self.starts[above])
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Closed patterns with bounds on their support, by falling `upper`. Immutable.
+
+    A pattern has the bounds of the first entry that contains it. If none does, it occurred at
+    most `floor` times. Each index is built when it is first used.
+    """
+
+    patterns: Sequences
+    lower: Array
+    upper: Array
+    floor: int
+
+    @classmethod
+    def ordered(cls, patterns: Sequences, lower: Array, upper: Array, floor: int) -> Self:
+        """Entries in their canonical order: by falling `upper`, then the smaller first."""
+        order = np.argsort(fingerprints(patterns))
+        order = order[_by_falling(upper[order])]
+        return cls(patterns.select(order), lower[order], upper[order], floor)
+
+    def __len__(self) -> int:
+        return len(self.upper)
+
+    @cached_property
+    def buckets(self) -> Buckets:
+        firsts = np.flatnonzero(np.diff(self.upper, prepend=-1))
+        return Buckets(self.upper[firsts], np.append(firsts, len(self)))
+
+    @property
+    def bucket_count(self) -> int:
+        return len(self.buckets.uppers)
+
+    @cached_property
+    def id_list(self) -> tuple[Array, Array]:
+        """For each item, the entries whose last itemset holds it, as a ragged list."""
+        return self.patterns.ending_in()
+
+    @cached_property
+    def hash_table(self) -> tuple[Array, Array]:
+        """Slots, and the fingerprint of each entry."""
+        keys = fingerprints(self.patterns)
+        return hash_table(keys), keys
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self.patterns.names)
+
+    def cut(self, floor: int, capacity: int | None = None) -> "Summary":
+        """Delete the buckets at or below `floor`, and as many more as `capacity` demands."""
+        floor = max(floor, self.floor)
+        if capacity is not None:
+            floor = max(floor, floor_to_fit(self.upper, self.patterns.sizes(), capacity))
+        kept = slice(self.buckets.entries_above(floor))
+        return Summary(self.patterns.take(kept), self.lower[kept], self.upper[kept], floor)
+
+    def ending_in(self, items: Array) -> Array:
+        """The entries whose last itemset holds any of the items, in order."""
+        named = np.zeros(len(self), np.bool_)
+        named[gather(*self.id_list, items.astype(np.int32))[1]] = True
+        return np.flatnonzero(named)
+
+    def find(self, patterns: Sequences) -> Array:
+        """For each pattern, the entry equal to it, or -1."""
+        own, wanted = self.patterns, chains(patterns, self.vocabulary.find(patterns.names))
+        entries = (*self.hash_table, chains(own), own.lasts, len(own.names))
+        return look_up(*entries, fingerprints(patterns), wanted, patterns.lasts)
+
+    def bounds(self, patterns: Sequences) -> tuple[Array, Array]:
+        """The lower and upper bound of each pattern, entry or not."""
+        own, wanted = self.patterns, chains(patterns, self.vocabulary.find(patterns.names))
+        rows, (starts, entries) = self.find(patterns), self.id_list
+        for i in np.flatnonzero(rows < 0):
+            last = int(patterns.lasts[i])
+            items = wanted[1][patterns.starts[last] : patterns.starts[last + 1]]
+            if items.min() >= 0:
+                rarest = items[np.argmin(starts[items + 1] - starts[items])]
+                named = entries[starts[rarest] : starts[rarest + 1]]
+                first = supporters(chains(own), own.lasts[named], len(own.names), wanted, last, 1)
+                rows[i] = named[first[0]] if len(first) else -1
+        return np.append(self.lower, 0)[rows], np.append(self.upper, self.floor)[rows]
+
+    def state(self) -> State:
+        bounds = {"lower": self.lower, "upper": self.upper, "floor": self.floor}
+        return {"patterns": self.patterns.state(), **bounds}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        patterns = Sequences.from_state(field(state, "patterns", dict))
+        lower = array(state, "lower", np.int64, len(patterns))
+        upper = array(state, "upper", np.int64, len(patterns))
+        floor = count(state, "floor")
+        require_within(upper, floor + 1, 2**62, "upper bounds")
+        require(np.all(np.diff(upper) <= 0), "entries are out of order")
+        require(np.all((upper - floor <= lower) & (lower <= upper)), "bounds are too far apart")
+        require(np.all(np.diff(patterns.starts) > 0), "a pattern has an empty itemset")
+        return cls(patterns, lower, upper, floor)
+
+
+EMPTY = Summary(NO_SEQUENCES, np.empty(0, np.int64), np.empty(0, np.int64), 0)
+
+
+def item_capacity(capacity: int) -> int:
+    return max(_ITEMS_PER_ENTRY * capacity, _LEAST_ITEMS)
+
+
+def floor_to_fit(falling_counts: Array, sizes: Array, capacity: int) -> int:
+    """The lowest floor above which the entries fit the capacity."""
+    fitting = min(
+        capacity, int(np.searchsorted(np.cumsum(sizes), item_capacity(capacity), "right"))
+    )
+    return int(falling_counts[fitting]) if fitting < len(falling_counts) else 0
+
+
+def _by_falling(values: Array) -> Array:
+    """A stable order, by radix sort: NumPy has one for 16 bits only."""
+    rest = values.max(initial=0) - values
+    order = np.argsort(rest.astype(np.uint16), kind="stable")
+    while (rest := rest >> 16).any():
+        order = order[np.argsort(rest[order].astype(np.uint16), kind="stable")]
+    return order

@@ -1,0 +1,111 @@
+"""A frequency table and its unfinished block of windows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from seqstream.mining.merge import MergeStats, merge
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.summary import EMPTY, Summary
+from seqstream.state import State, count, field, require
+
+# A block of very long windows ends early, which bounds its memory.
+_ITEMS_PER_WINDOW = 128
+_MOST_PIECES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """All that is known of a stream at one moment. Immutable, so any thread may read it."""
+
+    table: Summary = EMPTY
+    pieces: tuple[Sequences, ...] = ()
+    windows: int = 0
+
+    @cached_property
+    def pending(self) -> Sequences:
+        """The windows that are not in the table yet."""
+        return Sequences.concat(self.pieces)
+
+    def state(self) -> State:
+        table, pending = self.table.state(), self.pending.state()
+        return {"table": table, "pending": pending, "windows": self.windows}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        table = Summary.from_state(field(state, "table", dict))
+        pending = Sequences.from_state(field(state, "pending", dict))
+        windows = count(state, "windows")
+        most = max(table.floor, int(table.upper.max(initial=0)))
+        require(most + len(pending) <= windows, "there are more counts than windows")
+        return cls(table, (pending,), windows)
+
+
+class Tally:
+    """Merges windows into the table a block at a time. Blocks end by count, never by the clock."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+        self._most_items = _ITEMS_PER_WINDOW * max(parameters.block, Parameters.block)
+        self._counts = Counts()
+        self._pending_windows = self._pending_items = 0
+
+    @property
+    def windows(self) -> int:
+        return self._counts.windows
+
+    def counts(self) -> Counts:
+        return self._counts
+
+    def add(self, windows: Sequences) -> list[MergeStats]:
+        """Returns what each block that this finished did to the table."""
+        stats, done = [], 0
+        while done < len(windows):
+            room = max(1, self._parameters.block - self._pending_windows)
+            items = self._pending_items + np.cumsum(
+                windows.select(slice(done, done + room)).sizes()
+            )
+            taken = min(len(items), int(np.searchsorted(items, self._most_items)) + 1)
+            self._append(windows.take(slice(done, done + taken)))
+            self._pending_items, done = int(items[taken - 1]), done + taken
+            if taken == room or self._pending_items >= self._most_items:
+                stats.append(self.finish_block())
+        return stats
+
+    def finish_block(self) -> MergeStats:
+        counts, parameters = self._counts, self._parameters
+        old, block = counts.table, counts.pending
+        floor = max(
+            parameters.allowed_error(counts.windows), old.floor + parameters.least_rise(len(block))
+        )
+        table, stats = merge([old], block, floor, parameters.capacity, parameters.effort)
+        if stats.limited_by == "budget" and table.floor > old.floor + len(block):
+            # Not counting the block at all is less of an error, and keeps every entry.
+            table = replace(old, upper=old.upper + len(block), floor=old.floor + len(block))
+            table = table.cut(floor, parameters.capacity)
+            stats = replace(
+                stats, entries=len(table), buckets=table.bucket_count, floor=table.floor
+            )
+        self._counts = Counts(table, (), counts.windows)
+        self._pending_windows = self._pending_items = 0
+        return stats
+
+    def state(self) -> State:
+        return self._counts.state()
+
+    def restore(self, state: State) -> None:
+        counts, window = Counts.from_state(state), self._parameters.window
+        pending = counts.pending
+        same_window = not len(pending) or pending.width == window
+        require(same_window and counts.table.patterns.width <= window, "it has another window")
+        self._counts = counts
+        self._pending_windows, self._pending_items = len(pending), int(pending.sizes().sum())
+
+    def _append(self, piece: Sequences) -> None:
+        counts = self._counts
+        pieces = counts.pieces if len(counts.pieces) < _MOST_PIECES else (counts.pending,)
+        self._counts = Counts(counts.table, (*pieces, piece), counts.windows + len(piece))
+        self._pending_windows += len(piece)

@@ -1,0 +1,111 @@
+import random
+
+import numpy as np
+import pytest
+
+from seqstream import Miner, common_sequences
+from seqstream.mining.merge import merge
+from seqstream.mining.sequences import NO_SEQUENCES, Sequences
+from seqstream.mining.summary import EMPTY
+from tests.mining import oracle
+from tests.mining.oracle import entries_of, parse
+
+ROOMY = 10**6
+
+
+def table_of(*windows):
+    return merge([], Sequences.of(map(parse, windows)), 0, ROOMY)[0]
+
+
+def test_the_papers_maximal_common_sequences():
+    common = common_sequences(parse("ac d bc b"), parse("cd abc c b"))
+    assert {p.sequence for p in common} == {parse("ac c b"), parse("d bc b"), parse("c bc b")}
+
+
+def test_the_papers_stream_leaves_no_entry_that_is_not_closed():
+    miner = Miner(window=3, error=0, block=1)
+    for item in "abbabcab":
+        miner.add([item])
+    entries = entries_of(miner.counts().table)
+    assert entries[parse("a b")] == (4, 4)
+    assert parse("b") not in entries
+
+
+def test_two_tables_yield_a_pattern_that_neither_lists():
+    summary, _ = merge([table_of("x c"), table_of("y c")], NO_SEQUENCES, 0, ROOMY)
+    assert entries_of(summary) == {parse("c"): (2, 2), parse("x c"): (1, 1), parse("y c"): (1, 1)}
+
+
+def test_any_entry_tied_for_first_can_absorb_a_pattern():
+    tied = table_of("x c", "x c", "y c", "y c")
+    tied = type(tied)(tied.patterns.select(slice(1, None)), tied.lower[1:], tied.upper[1:], 0)
+    assert entries_of(tied) == {parse("x c"): (2, 2), parse("y c"): (2, 2)}
+    for other, rest in ("xy", "yx"):
+        summary, _ = merge([tied, table_of(f"{other} c")], NO_SEQUENCES, 0, ROOMY)
+        assert entries_of(summary) == {parse(f"{other} c"): (3, 3), parse(f"{rest} c"): (2, 2)}
+
+
+def test_a_merge_of_nothing_is_empty():
+    summary, stats = merge([EMPTY, EMPTY], NO_SEQUENCES, 3, ROOMY)
+    assert (len(summary), summary.floor, stats.buckets, stats.limited_by) == (0, 3, 0, None)
+
+
+def check_indexes(summary):
+    entries = entries_of(summary)
+    patterns = list(entries)
+    assert list(summary.upper) == sorted(summary.upper, reverse=True)
+
+    uppers, starts = summary.buckets
+    assert list(np.repeat(uppers, np.diff(starts))) == list(summary.upper)
+    assert summary.bucket_count == len(set(summary.upper))
+
+    for item, name in enumerate(summary.patterns.names.tolist()):
+        named = [row for row, pattern in enumerate(patterns) if name in pattern[-1]]
+        assert list(summary.ending_in(np.array([item]))) == named
+
+    bounds, row_of = oracle.covered(entries), {p: row for row, p in enumerate(patterns)}
+    asked = [*patterns, *list(bounds)[:200], parse("? a"), parse("a ?"), parse("a " * 9)]
+    assert list(summary.find(Sequences.of(asked))) == [row_of.get(p, -1) for p in asked]
+    answers = list(zip(*summary.bounds(Sequences.of(asked)), strict=True))
+    assert answers == [bounds.get(p, (0, summary.floor)) for p in asked]
+
+
+@pytest.mark.parametrize("seed", range(240))
+def test_merges_equal_their_definition(seed):
+    rng = random.Random(seed)
+    window = rng.choice([1, 2, 3, 3, 4, 5, 7])
+    # The long ones fill several machine words, so that the search projects again.
+    length = 4000 if seed % 8 == 0 else rng.choice([3, 12, 60])
+    stream = oracle.random_stream(rng, length, window)
+    windows, _ = oracle.windows_by_key(stream, [None] * length, window)
+    tables = []
+    for _ in range(6):
+        parts = rng.sample(tables, rng.randint(0, min(4, len(tables))))
+        block = rng.sample(windows, rng.choice([0, 1, length // 3, length]))
+        floor = sum(t.floor for t in parts) + rng.choice([0, 0, 1, 3]) + length // 1000
+        capacity = rng.choice([ROOMY, ROOMY, 4, 30])
+        summary, _ = merge(parts, Sequences.of(block), floor, capacity, effort=100)
+        expected = oracle.merged([(entries_of(t), t.floor) for t in parts], block, floor, capacity)
+        assert (entries_of(summary), summary.floor) == expected
+        check_indexes(summary)
+        tables.append(summary)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_merge_over_budget_is_the_right_merge_at_a_higher_floor(seed):
+    rng = random.Random(seed)
+    stream = [rng.sample("abcde", rng.randint(1, 3)) for _ in range(300)]
+    windows, _ = oracle.windows_by_key(stream, [None] * 300, 3)
+    tables = [merge([], Sequences.of(windows[i::7]), 1, ROOMY)[0] for i in range(seed % 3)]
+    summary, stats = merge(tables, Sequences.of(windows), 0, ROOMY, effort=rng.uniform(2e-4, 5e-4))
+    assert stats.limited_by == "budget"
+    assert len(summary) >= 5
+    parts = [(entries_of(t), t.floor) for t in tables]
+    assert entries_of(summary) == oracle.merged(parts, windows, summary.floor, ROOMY)[0]
+
+
+def test_capacity_bounds_items_as_well_as_entries():
+    common = [f"common{i}" for i in range(5000)]
+    windows = [[[*common, f"own{i}"]] for i in range(300) for _ in range(1 + i % 3)]
+    summary, stats = merge([], Sequences.of(windows), 0, capacity=1000)
+    assert (len(summary), summary.floor, stats.limited_by) == (201, 1, "capacity")

@@ -1,0 +1,59 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from seqstream.mining import windows as windows_module
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.transactions import Transactions
+from seqstream.mining.windows import OpenKeys
+from tests.mining import oracle
+
+
+def as_sorted(sequences):
+    return [tuple(tuple(sorted(itemset)) for itemset in window) for window in sequences.tolist()]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_windows_survive_batches_rebuilds_and_restores(seed, monkeypatch):
+    monkeypatch.setattr(windows_module, "_SLACK", 10)
+    rng = random.Random(seed)
+    window, max_keys = rng.choice([1, 2, 3, 9]), rng.choice([1, 4, 1000])
+    stream = [rng.choices(range(50), k=rng.randint(0, 3)) for _ in range(400)]
+    stream = [None if rng.random() < 0.1 else items for items in stream]
+    keys = rng.choices([None, "", b"\x00\xff", *range(rng.choice([0, 4, 90]))], k=400)
+    open_keys, formed, done = OpenKeys(window, max_keys), [], 0
+    while done < 400:
+        batch = slice(done, done := done + rng.choice([0, 1, 7, 60]))
+        formed.append(open_keys.push(Transactions.of(stream[batch], keys[batch])))
+        if rng.random() < 0.3:
+            state, open_keys = open_keys.state(), OpenKeys(window, max_keys)
+            open_keys.restore(state)
+        assert open_keys.open <= max_keys
+    expected = oracle.windows_by_key(stream, keys, window, max_keys)
+    assert (as_sorted(Sequences.concat(formed)), open_keys.evicted) == expected
+    picked = rng.choices(range(len(expected[0])), k=30)
+    assert as_sorted(Sequences.concat(formed).take(picked)) == [expected[0][i] for i in picked]
+
+
+@pytest.mark.parametrize("ends_only", [False, True])
+def test_ever_new_keys_and_items_are_forgotten(ends_only):
+    open_keys, sizes = OpenKeys(3, max_keys=1000), []
+    for first in range(0, 600_000, 5000):
+        numbers = range(first, first + 5000)
+        batch = [None if ends_only else [n, -n] for n in numbers]
+        sizes.append(len(open_keys.push(Transactions.of(batch, numbers)).previous))
+    assert max(sizes) < 50_000
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.none() | st.lists(st.text() | st.integers(-(2**63), 2**64 - 1), max_size=20)))
+def test_any_text_and_integer_is_an_item(transactions):
+    expected = [items and list(map(str, items)) for items in transactions]
+    assert Transactions.of(transactions).tolist() == expected
+
+
+def test_long_lists_and_names():
+    transactions = [["x" * 300, "y" * 70_000], list(range(70_000)), *[[-1, -100]] * 70_000]
+    assert Transactions.of(transactions).tolist() == [list(map(str, t)) for t in transactions]
