@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 from seqstream.errors import SeqstreamError
 
 MAX_MESSAGE_BYTES = 8 * 1024 * 1024
+MAX_DEPTH = 256  # of JSON
 MAX_ITEMS = 10_000  # in one transaction
 MAX_ITEM_LENGTH = 1024  # characters
 MAX_KEY_BYTES = 1024

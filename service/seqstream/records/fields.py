@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from typing import Annotated, Any, TypedDict
@@ -19,26 +20,33 @@ Item = (
 ItemList = Annotated[list[Item], msgspec.Meta(max_length=MAX_ITEMS)]
 
 
+_MISSING = object()
+
+
 class Path:
     """The way to a field: `cart.lines.sku`. A list on the way gives a list of values."""
 
     def __init__(self, text: str) -> None:
-        self.name = re.sub(r"^\$\.?|\[\*?\]", "", text.strip()).strip(".")
+        self.name = re.sub(r"^\$(\.|$)|\[\*?\]", "", text.strip()).strip(".")
         self._steps = self.name.split(".") if self.name else []
 
     def column(self, documents: list[Any]) -> list[Any]:
         """The field's value in each document; None where it is missing."""
-        values = documents
         try:
-            for place, step in enumerate(self._steps):
-                if place == len(self._steps) - 1 and values and type(values[0]) is list:
-                    if set(map(type, values)) != {list}:
-                        raise TypeError
-                    return [[each[step] for each in value] for value in values]
-                values = [value[step] for value in values]
+            return self._regular_column(documents)
         except (KeyError, TypeError):
-            return [_follow(document, self._steps) for document in documents]
-        return values
+            found = [_follow(document, self._steps) for document in documents]
+            return [None if value is _MISSING else value for value in found]
+
+    def _regular_column(self, values: list[Any]) -> list[Any]:
+        """Quick where every document has the field, and only the last step is in a list."""
+        for step in self._steps[:-1]:
+            values = [value[step] for value in values]
+        for step in self._steps[-1:]:
+            if values and type(values[0]) is list and set(map(type, values)) == {list}:
+                return [[each[step] for each in value] for value in values]
+            return [value[step] for value in values]
+        return list(values)
 
     def roots(self) -> list[str]:
         """The top-level names under which the field may lie."""
@@ -50,15 +58,15 @@ def _follow(value: Any, steps: list[str]) -> Any:
         return value
     if isinstance(value, list):
         found = [_follow(each, steps) for each in value if isinstance(each, dict)]
-        present = [each for each in found if each is not None]
-        return present if present or not value else None
+        present = [each for each in found if each is not _MISSING]
+        return present if present or not value else _MISSING
     if isinstance(value, dict):
         # A name may hold dots itself, as in `http.status`.
         for end in range(1, len(steps) + 1):
-            inner = _follow(value.get(".".join(steps[:end])), steps[end:])
-            if inner is not None:
+            inner = _follow(value.get(".".join(steps[:end]), _MISSING), steps[end:])
+            if inner is not _MISSING:
                 return inner
-    return None
+    return _MISSING
 
 
 def json_decoder(paths: Iterable[Path]) -> "msgspec.json.Decoder[Any]":
@@ -80,7 +88,7 @@ def items_of(documents: list[Any], paths: Sequence[Path]) -> list[Items]:
         for row, value in zip(rows, path.column(documents), strict=True):
             if type(value) is str or type(value) is int:
                 row.append(f"{label}{value}")
-            else:
+            elif value is not None:
                 row += [label + text for text in _texts(value, path.name)]
     return _item_lists([row or None for row in rows], ", ".join(path.name for path in paths))
 
@@ -105,7 +113,10 @@ def _item_lists(values: list[Any], name: str) -> list[Items]:
 def _checked(value: Any, name: str) -> Items:
     if value is None:
         raise UnusableError("missing_field", f"no value at `{name}`")
-    items = _texts(value, name)
+    values = value if type(value) is list else [value]
+    with suppress(msgspec.ValidationError):  # as it would be in a batch of its own
+        return msgspec.convert(values, ItemList)
+    items = _texts(values, name)
     if len(items) > MAX_ITEMS:
         raise UnusableError("too_many_items", f"more than {MAX_ITEMS:,} items")
     if any(len(item) > MAX_ITEM_LENGTH for item in items):

@@ -40,9 +40,9 @@ class Groups:
     def tick(self, time: int, now: int) -> Iterator[Closed]:
         """An event came at `time`, after which the clock read `now`. Yield what that closes."""
         time = self._last_time = time if time != NO_TIME else self._last_time
-        if now < self._now:
-            yield from self.finish()
-        moved, self._now = now > self._now, now
+        moved, went_back, self._now = now > self._now, now < self._now, now
+        if went_back:
+            self._file_buckets()
         while self._ahead and self._ahead[0] <= now:
             heapq.heappush(self._due, heapq.heappop(self._ahead))
         while moved and self._due and self._due[0] + self._width + self._lateness <= now:
@@ -59,7 +59,7 @@ class Groups:
             heapq.heappush(self._due if start <= self._now else self._ahead, start)
         bucket = self._buckets[start]
         group = bucket.get(key)
-        if group and items and len(group.items or ()) + len(items) > MAX_ITEMS:
+        if group and items is not None and (group.ends or _overflows(group, items)):
             yield from self._give_up(start, key, bucket.pop(key))
             group = None
         if group is None:
@@ -79,6 +79,10 @@ class Groups:
         self._due, self._ahead = [], []
         for start in sorted(self._buckets):
             yield from self._close(start)
+
+    def _file_buckets(self) -> None:
+        self._due = sorted(start for start in self._buckets if start <= self._now)
+        self._ahead = sorted(start for start in self._buckets if start > self._now)
 
     def _close(self, start: int) -> Iterator[Closed]:
         for key, group in self._buckets.pop(start).items():
@@ -109,7 +113,13 @@ class Groups:
             "a group's time is out of range",
         )
         self._now, self._last_time = stored_time(state, "now"), stored_time(state, "last_time")
-        self._due = sorted(start for start in self._buckets if start <= self._now)
-        self._ahead = sorted(start for start in self._buckets if start > self._now)
+        self._file_buckets()
         groups = [group for bucket in self._buckets.values() for group in bucket.values()]
         self.pending, self._items = len(groups), sum(len(group.items or ()) for group in groups)
+
+
+def _overflows(group: Group, items: list[str]) -> bool:
+    held = group.items or {}
+    return (
+        len(held) + len(items) > MAX_ITEMS and len(held) + len(set(items) - held.keys()) > MAX_ITEMS
+    )

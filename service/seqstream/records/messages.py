@@ -9,6 +9,7 @@ from seqstream.records import fields
 from seqstream.records.event_settings import MappingSettings, names_in
 from seqstream.records.events import (
     LATEST,
+    MAX_DEPTH,
     MAX_KEY_BYTES,
     MAX_MESSAGE_BYTES,
     NO_TIME,
@@ -19,6 +20,7 @@ from seqstream.records.events import (
     UnusableError,
 )
 from seqstream.records.fields import ItemList, Path
+from seqstream.records.parsing import check_depth, parse_all
 from seqstream.records.times import times_of
 
 
@@ -80,8 +82,7 @@ class Decoder:
         run: range,
     ) -> Events:
         bodies = [value for value in values if value is not None]
-        if max(map(len, bodies), default=0) > MAX_MESSAGE_BYTES:
-            raise UnusableError("too_large", f"over {MAX_MESSAGE_BYTES:,} bytes")
+        self._check_size(bodies)
         times = list(timestamps)
         if self._time or min(times) < 0 or max(times) > LATEST:
             times = [time if 0 <= time <= LATEST and not self._time else NO_TIME for time in times]
@@ -96,7 +97,7 @@ class Decoder:
         documents = []
         items = self._plain_items(bodies)
         if items is None:
-            documents = self._documents(bodies)
+            documents = parse_all(bodies, self._parse)
             items = fields.items_of(documents, self._items)
         events = Events(spread(items, values), list(keys), times, list(run))
         if self._key:
@@ -110,6 +111,13 @@ class Decoder:
             events.weights = spread(fields.weights_of(documents, self._weight), [0.0] * len(run))
         return events
 
+    def _check_size(self, bodies: list[bytes]) -> None:
+        longest = max(map(len, bodies), default=0)
+        if longest > MAX_MESSAGE_BYTES:
+            raise UnusableError("too_large", f"over {MAX_MESSAGE_BYTES:,} bytes")
+        if longest > MAX_DEPTH and self._mapping.message_format == "json":
+            check_depth(bodies)
+
     def _plain_items(self, bodies: list[bytes]) -> list[Items] | None:
         """The default format in one typed pass. None leaves it to the general path to say why."""
         if not self._plain:
@@ -119,24 +127,8 @@ class Decoder:
                 message.items if isinstance(message, _Envelope) else message
                 for message in map(_decode_plain, bodies)
             ]
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except (msgspec.DecodeError, UnicodeDecodeError):
             return None
-
-    def _documents(self, bodies: list[bytes]) -> list[Any]:
-        # The libraries' own messages are not passed on, since they may quote the payload.
-        try:
-            return list(map(self._parse, bodies))
-        except UnicodeDecodeError:
-            raise UnusableError("invalid_utf8", "not valid UTF-8") from None
-        except RecursionError:
-            raise UnusableError("too_deep", "nested too deeply") from None
-        except msgspec.ValidationError:
-            detail = "not a JSON object or list, or a number in it is out of range"
-            raise UnusableError("wrong_type", detail) from None
-        except msgspec.DecodeError:
-            framed = bodies[0][:1] == b"\0"
-            hint = "; it starts like a Schema Registry message (see message_format)" * framed
-            raise UnusableError("invalid_json", "not valid JSON" + hint) from None
 
     def _split(self, body: bytes) -> list[str]:
         parts = body.decode().removeprefix("\ufeff").split(self._mapping.text_separator)

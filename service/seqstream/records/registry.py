@@ -9,6 +9,7 @@ from typing import Any
 from seqstream.errors import InputError
 from seqstream.records.event_settings import MappingSettings
 from seqstream.records.events import RegistryUnavailableError, UnusableError
+from seqstream.records.parsing import check_depth
 
 try:
     import fastavro
@@ -69,8 +70,12 @@ class Registry:
             raise UnusableError("unknown_schema", "the registry has no schema with its id")
         if (schemas[-1].schema_type or "AVRO") != self._kind:
             raise UnusableError("wrong_schema", f"its schema is not of type {self._kind}")
-        self._parsers[frame] = _avro_parser(schemas) if self._kind == "AVRO" else self._parse_json
+        self._parsers[frame] = _avro_parser(schemas) if self._kind == "AVRO" else self._json
         return self._parsers[frame]
+
+    def _json(self, payload: bytes) -> Any:
+        check_depth([payload])
+        return self._parse_json(payload)
 
     def _fetch(self, frame: bytes) -> list[Schema]:
         try:

@@ -42,7 +42,7 @@ class Streams:
         self._gap, self._collapse = shaping.idle_gap, shaping.collapse_repeats
         self._start_item, self._end_item = shaping.start_item, shaping.end_item
         self._max_keys, self._grace = max_keys, grace
-        self._needed = bool(
+        self.needed = bool(
             self._gap is not None or self._collapse or self._start_item or self._end_item
         )
         self._open: OrderedDict[Key, Stream] = OrderedDict()  # the longest idle first
@@ -53,7 +53,7 @@ class Streams:
 
     def add(self, items: list[str], key: Key, time: int, stamp: int) -> None:
         """`time` is the transaction's own, `stamp` the one that it leaves with."""
-        if not self._needed:
+        if not self.needed:
             self._rows.add(items, key, stamp)
             return
         stream = self._open.pop(key, None)
@@ -75,7 +75,7 @@ class Streams:
         self._open[key] = (time, self._elapsed, itemset)
 
     def end(self, key: Key, stamp: int) -> None:
-        if self._open.pop(key, None) or not self._needed:
+        if self._open.pop(key, None) or not self.needed:
             self._close(key, stamp)
 
     def tick(self, now: int) -> None:

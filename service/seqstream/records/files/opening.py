@@ -19,9 +19,10 @@ HEAD_BYTES = 256 * 1024
 
 @dataclass(frozen=True)
 class Opened:
-    stream: io.BufferedReader  # decompressed, from its first byte
+    stream: "io.BufferedReader[Any]"  # decompressed, from its first byte
     head: bytes  # the start of the stream, to tell its format by
     file: IO[bytes]
+    seekable: bool  # whether `file` holds the same bytes as `stream`, and can be read in any order
 
     def progress(self) -> tuple[int, int | None]:
         """Bytes of the file that were read, and its size. A pipe has neither."""
@@ -43,7 +44,8 @@ def open_bytes(path: str | Path) -> Iterator[Opened]:
             file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))  # noqa: PTH123
             source = xopen(file, "rb", threads=0)
             head = source.read(HEAD_BYTES)
-        yield Opened(io.BufferedReader(_Rewound(path, head, source), 1 << 16), head, file)
+        stream = io.BufferedReader(_Rewound(path, head, source), 1 << 16)
+        yield Opened(stream, head, file, source is file and file.seekable())
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""JSON Lines, and a file that is one JSON array."""
+
+from collections.abc import Iterable
+
+import msgspec
+import numpy as np
+
+from seqstream.errors import InputError
+from seqstream.records.events import UnusableError
+from seqstream.records.files.logs import Log, LogBuilder
+from seqstream.records.files.text import Piece
+from seqstream.records.parsing import parse_json
+
+MAX_ARRAY_BYTES = 512 << 20
+_RECORDS_AT_ONCE = 10_000
+
+
+def read_json_lines(pieces: Iterable[Piece], builder: LogBuilder) -> Log:
+    builder.unit = "line"
+    for first, text in pieces:
+        lines = text.encode().split(b"\n")
+        filled = [at for at, line in enumerate(lines) if line.strip()]
+        yield from _log_of([first + at for at in filled], [lines[at] for at in filled], builder)
+
+
+def read_json_array(pieces: Iterable[Piece], builder: LogBuilder) -> Log:
+    builder.unit = "record"
+    whole = bytearray()
+    for _, text in pieces:
+        whole += text.encode()
+        if len(whole) > MAX_ARRAY_BYTES:
+            raise InputError(f"a JSON array may have {MAX_ARRAY_BYTES:,} bytes; use JSON Lines")
+    try:
+        records = msgspec.json.decode(whole, type=list[msgspec.Raw])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"neither one JSON array nor a JSON value a line: {error}") from None
+    for start in range(0, len(records), _RECORDS_AT_ONCE):
+        bodies = list(map(bytes, records[start : start + _RECORDS_AT_ONCE]))
+        yield from _log_of(list(range(start + 1, start + 1 + len(bodies))), bodies, builder)
+
+
+def _log_of(places: list[int], bodies: list[bytes], builder: LogBuilder) -> Log:
+    try:
+        documents = parse_json(bodies, msgspec.json.decode)
+    except UnusableError:
+        for place, body in zip(places, bodies, strict=True):
+            try:
+                parse_json([body], msgspec.json.decode)
+            except UnusableError as error:
+                raise InputError(f"{builder.unit} {place}: {error.detail}") from None
+        raise
+    if documents:
+        yield builder.from_documents(np.array(places), documents)
