@@ -12,9 +12,17 @@ if TYPE_CHECKING:
     from seqstream.mining.patterns import Pattern as Pattern
     from seqstream.mining.patterns import Patterns as Patterns
     from seqstream.mining.report import Report as Report
+    from seqstream.records.rows.formats import RowFormat as RowFormat
+    from seqstream.records.rows.sampler import sample_file as sample_file
+    from seqstream.records.rows.splitter import split_file as split_file
+    from seqstream.sampling.reservoir import Reservoir as Reservoir
 
 # Loaded on first use, so that importing the package does not import Numba.
 _HOMES = {
+    "RowFormat": "records.rows.formats",
+    "sample_file": "records.rows.sampler",
+    "split_file": "records.rows.splitter",
+    "Reservoir": "sampling.reservoir",
     "InputError": "errors",
     "mine": "mining.exact",
     "common_sequences": "mining.exact",

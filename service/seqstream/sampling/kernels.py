@@ -12,25 +12,30 @@ Integers = NDArray[np.int64]
 
 # Weights are clamped, so that priorities and jumps neither overflow nor vanish.
 LIGHTEST, HEAVIEST = 1e-150, 1e150
+_CHILDREN = 8  # of a heap node: a cache line's worth, so that a large heap takes few misses
+
+
+@inline
+def mixed(bits: np.uint64) -> np.uint64:
+    """SplitMix64's scrambler."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
 
 
 @inline
 def _uniform(random: NDArray[np.uint64]) -> float:
-    """SplitMix64, as a number strictly between 0 and 1."""
+    """The next number of a SplitMix64 stream, strictly between 0 and 1."""
     random[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = random[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    return (float(bits >> np.uint64(12)) + 0.5) * 2.0**-52
+    return (float(mixed(random[0]) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @step
 def _push(priorities: Floats, slots: Integers, held: int, priority: float) -> None:
     """Add slot number `held` to the heap, which has the highest priority on top."""
     at = held
-    while at > 0 and priorities[(at - 1) >> 1] < priority:
-        parent = (at - 1) >> 1
+    while at > 0 and priorities[(at - 1) // _CHILDREN] < priority:
+        parent = (at - 1) // _CHILDREN
         priorities[at], slots[at] = priorities[parent], slots[parent]
         at = parent
     priorities[at], slots[at] = priority, held
@@ -39,11 +44,12 @@ def _push(priorities: Floats, slots: Integers, held: int, priority: float) -> No
 @step
 def _replace_top(priorities: Floats, slots: Integers, held: int, priority: float) -> None:
     slot, at = slots[0], 0
-    while 2 * at + 1 < held:
-        child = 2 * at + 1
-        if child + 1 < held:
-            child += priorities[child + 1] > priorities[child]
-        if priorities[child] <= priority:
+    while True:
+        child, highest, first = at, priority, _CHILDREN * at + 1
+        for offset, other in enumerate(priorities[first : min(first + _CHILDREN, held)]):
+            if other > highest:
+                child, highest = first + offset, other
+        if child == at:
             break
         priorities[at], slots[at] = priorities[child], slots[child]
         at = child

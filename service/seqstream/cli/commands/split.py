@@ -1,0 +1,48 @@
+"""`seqstream split`"""
+
+from typing import Any
+
+import click
+
+from seqstream.cli.row_flags import row_flags, show_notes
+from seqstream.cli.terminal import progress_bar
+
+
+@click.command("split")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.option("--test-fraction", default=0.2, show_default=True, help="The test set's share.")
+@click.option("--train", required=True, metavar="FILE", help="Where the training set goes.")
+@click.option("--test", required=True, metavar="FILE", help="Where the test set goes.")
+@click.option("--stratify", metavar="COLUMN", help="Split each value of this column in that share.")
+@click.option("--group", metavar="COLUMN", help="Keep rows with the same value on one side.")
+@row_flags
+def command(
+    files: tuple[str, ...],
+    test_fraction: float,
+    train: str,
+    test: str,
+    stratify: str | None,
+    group: str | None,
+    seed: int,
+    **row_format: Any,
+) -> None:
+    """Split rows into a training set and a test set, in one pass.
+
+    FILE is read as by `seqstream sample`. Every row goes to exactly one side.
+    """
+    from seqstream.records.rows.formats import RowFormat
+    from seqstream.records.rows.splitter import split_file
+
+    with progress_bar("Splitting") as progress:
+        split = split_file(
+            files,
+            train,
+            test,
+            test_fraction,
+            seed=seed,
+            stratify=stratify,
+            group=group,
+            format=RowFormat(**row_format),
+            progress=progress,
+        )
+    show_notes([*split.notes, f"{split.train_rows:,} rows to train, {split.test_rows:,} to test"])

@@ -1,0 +1,1 @@
+"""The rows of text files, byte for byte: sampling them, splitting them, learning from them."""

@@ -1,0 +1,172 @@
+"""The kernel that finds where rows end. It compares 64 bytes at a time, and then visits only the
+quotes and line ends; separators are just counted."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from seqstream.jit import inline, kernel, step
+
+Bytes = NDArray[np.uint8]
+Integers = NDArray[np.int64]
+
+BLOCK = 64  # the buffer must be this much longer than its data
+# What `scan` notes of each row: its bytes, its first line's number, and the wanted cell's bytes.
+START, END, LINE, CELL_START, CELL_END = FIELDS = range(5)
+# Why `scan` stopped.
+FINE, RAGGED, IN_QUOTES, STRAY_QUOTE = range(4)
+
+_SPACE, _TAB, _CR = b" \t\r"
+_ONE = np.uint64(1)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _matches(typing_context: Any, data: Any, at: Any, byte: Any) -> Any:
+    """Bit i says whether data[at + i] is `byte`. LLVM picks the processor's vector instructions."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), BLOCK)
+        first = context.make_array(signature.args[0])(context, builder, values[0]).data
+        block = builder.load(
+            builder.bitcast(builder.gep(first, [values[1]]), vector.as_pointer()), align=1
+        )
+        lane = builder.insert_element(vector(None), values[2], ir.IntType(32)(0))
+        spread = builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), BLOCK)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", block, spread), ir.IntType(BLOCK))
+
+    return types.uint64(data, types.int64, types.uint8), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _bit_count(typing_context: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _first_bit(typing_context: Any, bits: Any) -> Any:
+    never_zero = ir.IntType(1)(1)
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(
+        values[0], never_zero
+    )
+
+
+@inline
+def _is_filler(byte: int, separator: int) -> bool:
+    return byte == separator or (byte <= _SPACE and (byte == _SPACE or _TAB <= byte <= _CR))
+
+
+@step
+def _empty_tail(data: Bytes, start: int, end: int, separator: int) -> int:
+    """How many empty cells end the row, or -1 if it holds nothing at all."""
+    cells = 0
+    for at in range(end - 1, start - 1, -1):
+        if not _is_filler(data[at], separator):
+            return cells
+        cells += data[at] == separator
+    return -1
+
+
+@inline
+def _starts_cell(data: Bytes, row: int, at: int, separator: int) -> bool:
+    """Elsewhere in a cell, a quote is an ordinary character, as in `5" nails`."""
+    while at > row and data[at - 1] != separator and data[at - 1] == _SPACE:
+        at -= 1
+    return bool(at == row or data[at - 1] == separator)
+
+
+@kernel
+def scan(
+    data: Bytes,
+    row: int,
+    end: int,
+    line: int,
+    newline: int,
+    separator: int,
+    quote: int,
+    fewest: int,
+    most: int,
+    column: int,
+    rows: Integers,
+) -> tuple[int, int, int, int, int]:
+    """Note in `rows` the whole rows of data[row:end] that are not blank, until it is full.
+
+    A format without separators or quotes passes `newline` for them. Rows have `fewest` to `most`
+    cells, not counting empty ones beyond those. Returns the number of rows, the place and line
+    number of the next row, why the scan stopped, and how many cells that row has so far.
+    """
+    count = passed = inner_lines = 0  # `passed` counts the separators of this row
+    cell_start, cell_end, closed_at = row, -1, -2
+    quoted = False
+    for block in range(row, end, BLOCK):
+        valid = ~np.uint64(0) >> np.uint64(max(block + BLOCK - end, 0))
+        events = (_matches(data, block, newline) | _matches(data, block, quote)) & valid
+        separators = _matches(data, block, separator) & valid & ~events
+        while True:
+            before = separators & ((events & -events) - _ONE)  # all of them, after the last event
+            separators ^= before
+            if not quoted:
+                while before and passed <= column:
+                    at = block + _first_bit(before)
+                    if passed < column:
+                        cell_start = at + 1
+                    else:
+                        cell_end = at
+                    passed += 1
+                    before &= before - _ONE
+                passed += _bit_count(before)
+            if not events:
+                break
+            at = block + _first_bit(events)
+            events &= events - _ONE
+            byte = data[np.uint64(at)]
+            if quoted and byte == newline:
+                inner_lines += 1
+            elif quoted:
+                quoted, closed_at = False, at
+                # Two stray quotes would otherwise join the rows between them without a sign.
+                if inner_lines and at + 1 < end:
+                    after = data[at + 1]
+                    if after != quote and not _is_filler(after, separator):
+                        return count, row, line, STRAY_QUOTE, passed + 1
+            elif byte != newline:
+                quoted = at == closed_at + 1 or _starts_cell(data, row, at, separator)
+            else:
+                first = data[np.uint64(row)]
+                usual = fewest <= passed + 1 <= most and not _is_filler(first, separator)
+                tail = 0 if usual else _empty_tail(data, row, at, separator)
+                if tail >= 0:
+                    if passed + 1 < fewest or passed + 1 - tail > most:
+                        return count, row, line, RAGGED, passed + 1
+                    rows[START, count], rows[END, count], rows[LINE, count] = row, at + 1, line
+                    if column >= 0:
+                        rows[CELL_START, count] = cell_start if passed >= column else at
+                        rows[CELL_END, count] = cell_end if passed > column else at
+                    count += 1
+                row = cell_start = at + 1
+                line += 1 + inner_lines
+                passed = inner_lines = 0
+                if count == rows.shape[1]:
+                    return count, row, line, FINE, 0
+    return count, row, line, IN_QUOTES if quoted else FINE, passed + 1
+
+
+@kernel
+def gather(data: Bytes, starts: Integers, ends: Integers) -> tuple[Bytes, Integers]:
+    """The spans of `data` end to end, and where each starts."""
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    for span in range(len(starts)):
+        offsets[span + 1] = offsets[span] + ends[span] - starts[span]
+    joined = np.empty(offsets[-1], np.uint8)
+    for span in range(len(starts)):
+        _copy(data[starts[span] : ends[span]], joined[offsets[span] :])
+    return joined, offsets
+
+
+@inline
+def _copy(source: Bytes, target: Bytes) -> None:
+    for at in range(len(source)):
+        target[at] = source[at]

@@ -1,0 +1,57 @@
+"""Any table as a matrix of numbers that every classifier accepts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from seqstream.errors import InputError
+from seqstream.sampling.kernels import Integers
+
+MAX_CATEGORIES = 50
+
+
+def matrix_of(table: Any, fitted_on: Integers) -> NDArray[np.float32]:
+    """Numbers are scaled, and missing ones are flagged and set to the median. Text becomes one
+    column for each common value. All of that is worked out from the rows `fitted_on` alone."""
+    columns = _columns(table)
+    if not columns:
+        raise InputError("there are no columns to learn from")
+    return np.hstack([_encoded(column, fitted_on) for column in columns])
+
+
+def row_count(table: Any) -> int:
+    return len(next(iter(table.values()), ())) if isinstance(table, Mapping) else len(table)
+
+
+def _columns(table: Any) -> list[NDArray[Any]]:
+    if isinstance(table, Mapping):
+        return [np.asarray(column) for column in table.values()]
+    if hasattr(table, "columns"):
+        return [np.asarray(table[name]) for name in table.columns]
+    rows = table if isinstance(table, np.ndarray) else np.array(table, object)
+    if rows.ndim != 2:
+        raise InputError("features must be a table whose rows all have the same length")
+    return list(rows.T)
+
+
+def _encoded(column: NDArray[Any], fitted_on: Integers) -> NDArray[np.float32]:
+    try:
+        values = column.astype(np.float64)
+        values[np.isinf(values)] = np.nan
+        imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+        encoder = make_pipeline(imputer, StandardScaler())
+    except (TypeError, ValueError):
+        values = np.array([str(value) for value in column], object)
+        encoder = OneHotEncoder(
+            max_categories=MAX_CATEGORIES,
+            min_frequency=2,
+            handle_unknown="infrequent_if_exist",
+            sparse_output=False,
+        )
+    encoder.fit(values[fitted_on, None])
+    return np.asarray(encoder.transform(values[:, None]), np.float32)
