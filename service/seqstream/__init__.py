@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seqstream.errors import InputError as InputError
     from seqstream.mining.exact import common_sequences as common_sequences
-    from seqstream.mining.exact import mine as mine
     from seqstream.mining.miner import Miner as Miner
     from seqstream.mining.patterns import Bounds as Bounds
     from seqstream.mining.patterns import Pattern as Pattern
     from seqstream.mining.patterns import Patterns as Patterns
     from seqstream.mining.report import Report as Report
+    from seqstream.records.files.frames import to_frame as to_frame
+    from seqstream.records.library import mine as mine
     from seqstream.records.rows.formats import RowFormat as RowFormat
     from seqstream.records.rows.sampler import sample_file as sample_file
     from seqstream.records.rows.splitter import split_file as split_file
@@ -24,7 +25,8 @@ _HOMES = {
     "split_file": "records.rows.splitter",
     "Reservoir": "sampling.reservoir",
     "InputError": "errors",
-    "mine": "mining.exact",
+    "mine": "records.library",
+    "to_frame": "records.files.frames",
     "common_sequences": "mining.exact",
     "Miner": "mining.miner",
     "Bounds": "mining.patterns",

@@ -1,6 +1,7 @@
 import json
 from datetime import UTC, datetime
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from seqstream.records import events as limits
 from seqstream.records.event_settings import MappingSettings, ShapingSettings
 from seqstream.records.events import NO_TIME
 from seqstream.records.messages import Decoder
+from seqstream.records.paths import Path, json_decoder
 
 SECRET = "s3cr3t"
 NOON = int(datetime(2024, 5, 1, 12, tzinfo=UTC).timestamp() * 1000)
@@ -97,7 +99,7 @@ def test_text_lines(separator, items):
         (b"", {}, "invalid_json"),
         (b'["\xffs3cr3t"]', {}, "invalid_utf8"),
         (b'["\\ud800s3cr3t"]', {}, "invalid_json"),
-        (SECRET, {}, "wrong_type"),
+        (SECRET, {}, "missing_field"),
         ([SECRET, 1.5], {}, "wrong_type"),
         ([SECRET, None], {}, "wrong_type"),
         ([[SECRET]], {}, "wrong_type"),
@@ -200,3 +202,11 @@ def test_any_bytes_are_decoded_or_rejected_and_neighbours_make_no_difference(val
             assert (getattr(events, column) or []) == expected
         assert [r.reason for r in rejects] == [r.reason for _, some in alone for r in some]
         assert all(type(item) in (str, int) for items in events.items for item in items or [])
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(st.lists(DOCUMENTS, max_size=3), st.sampled_from(["a", "a.b", "a.b.t", "t.a.b"]))
+def test_the_pruning_decoder_finds_what_a_full_one_does(documents, name):
+    bodies, path = list(map(msgspec.json.encode, documents)), Path(name)
+    pruned, full = (list(map(parse, bodies)) for parse in (json_decoder([path]), json.loads))
+    assert path.column(pruned) == path.column(full)

@@ -1,81 +1,23 @@
 """Taking items, keys and weights out of decoded documents, a whole column at a time."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any
 from uuid import UUID
 
 import msgspec
 
 from seqstream.records.events import MAX_ITEM_LENGTH, MAX_ITEMS, Items, UnusableError
+from seqstream.records.paths import Path
 
 Item = (
     Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
     | Annotated[str, msgspec.Meta(max_length=MAX_ITEM_LENGTH)]
 )
 ItemList = Annotated[list[Item], msgspec.Meta(max_length=MAX_ITEMS)]
-
-
-_MISSING = object()
-
-
-class Path:
-    """The way to a field: `cart.lines.sku`. A list on the way gives a list of values."""
-
-    def __init__(self, text: str) -> None:
-        self.name = re.sub(r"^\$(\.|$)|\[\*?\]", "", text.strip()).strip(".")
-        self._steps = self.name.split(".") if self.name else []
-
-    def column(self, documents: list[Any]) -> list[Any]:
-        """The field's value in each document; None where it is missing."""
-        try:
-            return self._regular_column(documents)
-        except (KeyError, TypeError):
-            found = [_follow(document, self._steps) for document in documents]
-            return [None if value is _MISSING else value for value in found]
-
-    def _regular_column(self, values: list[Any]) -> list[Any]:
-        """Quick where every document has the field, and only the last step is in a list."""
-        for step in self._steps[:-1]:
-            values = [value[step] for value in values]
-        for step in self._steps[-1:]:
-            if values and type(values[0]) is list and set(map(type, values)) == {list}:
-                return [[each[step] for each in value] for value in values]
-            return [value[step] for value in values]
-        return list(values)
-
-    def roots(self) -> list[str]:
-        """The top-level names under which the field may lie."""
-        return [".".join(self._steps[: end + 1]) for end in range(len(self._steps))]
-
-
-def _follow(value: Any, steps: list[str]) -> Any:
-    if not steps:
-        return value
-    if isinstance(value, list):
-        found = [_follow(each, steps) for each in value if isinstance(each, dict)]
-        present = [each for each in found if each is not _MISSING]
-        return present if present or not value else _MISSING
-    if isinstance(value, dict):
-        # A name may hold dots itself, as in `http.status`.
-        for end in range(1, len(steps) + 1):
-            inner = _follow(value.get(".".join(steps[:end]), _MISSING), steps[end:])
-            if inner is not _MISSING:
-                return inner
-    return _MISSING
-
-
-def json_decoder(paths: Iterable[Path]) -> "msgspec.json.Decoder[Any]":
-    """A decoder that skips the top-level fields which no path leads into."""
-    roots = {root: Any for path in paths for root in path.roots() or ['"']}
-    if any(re.search(r'["\\\x00-\x1f]', root) for root in roots):  # msgspec takes no such names
-        return msgspec.json.Decoder()
-    wanted = TypedDict("wanted", roots, total=False)  # type: ignore[misc]
-    return msgspec.json.Decoder(wanted | list[Any])
 
 
 def items_of(documents: list[Any], paths: Sequence[Path]) -> list[Items]:
@@ -141,7 +83,7 @@ def text_of(value: Any, name: str) -> str:
         return str(int(value))
     if isinstance(value, str | int | float | Decimal | UUID | date | time):
         return str(value)
-    kind = "an object" if type(value) is dict else "a list" if type(value) is list else "binary"
+    kind = "binary" if type(value) is bytes else "a list" if type(value) is list else "an object"
     raise UnusableError("wrong_type", f"`{name}` is {kind}, where text or a number belongs")
 
 

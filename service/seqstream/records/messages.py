@@ -1,6 +1,6 @@
 """What a Kafka message means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -19,8 +19,9 @@ from seqstream.records.events import (
     Reject,
     UnusableError,
 )
-from seqstream.records.fields import ItemList, Path
+from seqstream.records.fields import ItemList
 from seqstream.records.parsing import check_depth, parse_all
+from seqstream.records.paths import Path, json_decoder
 from seqstream.records.times import times_of
 
 
@@ -44,8 +45,7 @@ class Decoder:
         self._plain = (
             mapping.message_format == "json" and mapping.item_field == "items" and not any(others)
         )
-        self._parse: Callable[[bytes], Any]
-        self._parse = fields.json_decoder([*self._items, *filter(None, others)]).decode
+        self._parse = json_decoder([*self._items, *filter(None, others)])
         if mapping.message_format == "text":
             self._parse = self._split
         elif mapping.message_format != "json":
@@ -84,8 +84,10 @@ class Decoder:
         bodies = [value for value in values if value is not None]
         self._check_size(bodies)
         times = list(timestamps)
-        if self._time or min(times) < 0 or max(times) > LATEST:
-            times = [time if 0 <= time <= LATEST and not self._time else NO_TIME for time in times]
+        if self._time:
+            times = [NO_TIME] * len(run)
+        elif min(times) < 0 or max(times) > LATEST:
+            times = [time if 0 <= time <= LATEST else NO_TIME for time in times]
 
         def spread(column: list[Any], for_tombstones: Sequence[Any]) -> list[Any]:
             if len(bodies) == len(values):

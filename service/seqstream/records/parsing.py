@@ -17,7 +17,8 @@ _NESTING[list(b"[{")], _NESTING[list(b"]}")] = 1, -1
 def check_depth(bodies: list[bytes]) -> None:
     """A stated limit, where the parser's own would depend on the Python version and the stack."""
     for body in bodies:
-        if len(body) > MAX_DEPTH and body.count(b"[") + body.count(b"{") > MAX_DEPTH:
+        # A shorter one has no room to close its brackets, and is too shallow to harm the parser.
+        if len(body) > 2 * MAX_DEPTH and body.count(b"[") + body.count(b"{") > MAX_DEPTH:
             steps = _NESTING[np.frombuffer(_STRING.sub(b"", body), np.uint8)]
             if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
                 raise UnusableError("too_deep", f"nested over {MAX_DEPTH} deep")
@@ -35,7 +36,7 @@ def parse_all(bodies: list[bytes], parse: Callable[[bytes], Any]) -> list[Any]:
     except UnicodeDecodeError:
         raise UnusableError("invalid_utf8", "not valid UTF-8") from None
     except msgspec.ValidationError:
-        detail = "not a JSON object or list, or a number in it is out of range"
+        detail = "a number in it is out of range"
         raise UnusableError("wrong_type", detail) from None
     except msgspec.DecodeError:
         parse_all(bodies, bytes.decode)

@@ -3,7 +3,10 @@
 import math
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from seqstream.records.events import EARLIEST, LATEST, UnusableError
 
@@ -43,10 +46,12 @@ def _uniform_times(values: list[Any], form: str | None) -> list[int] | None:
             scale = NANOSECONDS[unit]
             return values if unit == "ms" else [value * scale // 10**6 for value in values]
     if kinds == {str} and not form and all(value[4:5] == "-" for value in values):
-        return [
-            (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND
-            for moment in map(datetime.fromisoformat, values)
-        ]
+        moments = list(map(datetime.fromisoformat, values))
+        if all(map(attrgetter("tzinfo"), moments)):
+            seconds = np.array(list(map(datetime.timestamp, moments)))
+            if abs(seconds).max() < 4e9:  # so far, a float holds every microsecond
+                return list((np.rint(seconds * 1e6).astype(np.int64) // 1000).tolist())
+        return list(map(_since_1970, moments))
     return None
 
 
@@ -57,8 +62,13 @@ def _time_of(value: Any, form: str | None) -> int:
         is_number = value.replace(".", "", 1).isdecimal() and len(value) < 40
         value = Decimal(value) if is_number else datetime.fromisoformat(value)
     if isinstance(value, date):
-        moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
-        return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND
+        return _since_1970(
+            value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+        )
     if type(value) not in (int, float, Decimal) or (form or "s") not in NANOSECONDS:
         raise TypeError
     return math.floor(Decimal(str(value)) * NANOSECONDS[form or unit_of(value)] / 10**6)
+
+
+def _since_1970(moment: datetime) -> int:
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) // _MILLISECOND

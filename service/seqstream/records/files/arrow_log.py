@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from seqstream.errors import InputError
-from seqstream.records import fields
 from seqstream.records.files.csv_layout import find_column, listing
 from seqstream.records.files.logs import Log, LogBuilder
 from seqstream.records.files.settings import FileSettings
+from seqstream.records.paths import Path
 
 ROWS_AT_ONCE = 65_536
 
@@ -40,7 +40,7 @@ def columns_for(names: Sequence[str], settings: FileSettings) -> dict[str, str]:
         raise InputError(f"name the column of items (--item). The columns are: {listing(names)}")
     roots = {}
     for name in settings.columns():
-        outer = [root for root in reversed(fields.Path(name).roots()) if root in names]
+        outer = [root for root in reversed(Path(name).roots()) if root in names]
         roots[name] = outer[0] if outer and name not in names else names[find_column(names, name)]
     return roots
 

@@ -7,9 +7,11 @@ import numpy as np
 
 from seqstream.errors import InputError
 from seqstream.records.events import UnusableError
-from seqstream.records.files.logs import Log, LogBuilder
+from seqstream.records.files.csv_layout import listing
+from seqstream.records.files.logs import IncompleteError, Log, LogBuilder
 from seqstream.records.files.text import Piece
 from seqstream.records.parsing import parse_json
+from seqstream.records.paths import json_decoder
 
 MAX_ARRAY_BYTES = 512 << 20
 _RECORDS_AT_ONCE = 10_000
@@ -40,14 +42,19 @@ def read_json_array(pieces: Iterable[Piece], builder: LogBuilder) -> Log:
 
 
 def _log_of(places: list[int], bodies: list[bytes], builder: LogBuilder) -> Log:
+    decode = json_decoder(builder.paths())
     try:
-        documents = parse_json(bodies, msgspec.json.decode)
+        if bodies:
+            yield builder.from_documents(np.array(places), parse_json(bodies, decode))
+    except IncompleteError as error:
+        if not bodies[error.row].lstrip().startswith(b"{"):
+            raise
+        names = list(msgspec.json.decode(bodies[error.row], type=dict[str, msgspec.Raw]))
+        raise InputError(f"{error}. Its fields are: {listing(names)}") from None
     except UnusableError:
         for place, body in zip(places, bodies, strict=True):
             try:
-                parse_json([body], msgspec.json.decode)
+                parse_json([body], decode)
             except UnusableError as error:
                 raise InputError(f"{builder.unit} {place}: {error.detail}") from None
         raise
-    if documents:
-        yield builder.from_documents(np.array(places), documents)

@@ -11,8 +11,8 @@ from seqstream.errors import InputError
 from seqstream.records import fields
 from seqstream.records.events import UnusableError
 from seqstream.records.files.batches import Integers, array_of, lengths_of, numbers_of, strings_of
-from seqstream.records.files.csv_layout import listing
 from seqstream.records.files.settings import FileSettings
+from seqstream.records.paths import Path
 
 # The rows of one record lie together. One with no items has a single row, whose item is null.
 Log = Iterator[pa.RecordBatch]  # place, item, and key and time if they were asked for
@@ -21,12 +21,15 @@ Log = Iterator[pa.RecordBatch]  # place, item, and key and time if they were ask
 class LogBuilder:
     def __init__(self, settings: FileSettings) -> None:
         self._settings = settings
-        self._item_paths = [fields.Path(name) for name in settings.item_columns() or ["items"]]
+        self._item_paths = [Path(name) for name in settings.item_columns() or ["items"]]
         self._others = {
             role: name for role, name in [("key", settings.key), ("time", settings.time)] if name
         }
         self.unit = "row"  # what places count
         self.skipped = 0
+
+    def paths(self) -> list[Path]:
+        return [*self._item_paths, *map(Path, self._others.values())]
 
     def from_columns(self, places: Integers, columns: dict[str, pa.Array]) -> pa.RecordBatch:
         """`columns` has each column that the settings name: of plain values, or lists of them."""
@@ -70,12 +73,7 @@ class LogBuilder:
             role: self._scalars(places, documents, name) for role, name in self._others.items()
         }
         itemless = np.array([items is None for items in lists], np.bool_)
-        try:
-            return self._assemble(places, rows[kept], items, itemless, others)
-        except IncompleteError as error:
-            document = documents[error.row]
-            names = listing(list(document)) if isinstance(document, dict) else "none"
-            raise InputError(f"{error}. Its fields are: {names}") from None
+        return self._assemble(places, rows[kept], items, itemless, others)
 
     def _items_of(self, place: int, document: Any) -> list[Any] | None:
         try:
@@ -86,7 +84,7 @@ class LogBuilder:
             raise InputError(f"{self.unit} {place}: {error.detail}") from None
 
     def _scalars(self, places: Integers, documents: list[Any], name: str) -> pa.Array:
-        values = fields.Path(name).column(documents)
+        values = Path(name).column(documents)
         for row, value in enumerate(values):
             if type(value) is not str:
                 try:
