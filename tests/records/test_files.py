@@ -128,6 +128,10 @@ def test_the_same_log_as_json_lines_and_parquet(read):
     assert read(table, **COLUMNS) == read(gzip.compress(table), **COLUMNS) == expected
 
 
+def test_a_no_break_space_is_a_space(read):
+    assert read("item\nwhole\xa0milk\xa0\n", item="item") == [(None, ["whole milk"], None)]
+
+
 def test_several_item_columns(read):
     assert read("a,b\n1,x\n,y\n", item="a,b") == [
         (None, ["a=1", "b=x"], None),
@@ -225,6 +229,8 @@ def test_ambiguous_dates_are_never_guessed(read):
         ("1 2\n", {"format": "fimi", "key": "k"}, "no columns"),
         ("a\nb " + "x" * 2000, {}, "line 2: an item has over 1,024"),
         (" ".join(map(str, range(10_001))), {}, "line 1: a transaction has over 10,000"),
+        ('{"items": [1], "x": NaN}', {}, "line 1: not valid JSON near .*NaN"),
+        ('{"page": ""}', {"item": "page"}, "line 1 has no value for 'page'"),
         ("[1]\n\n[2\n", {}, "line 3: not valid JSON"),
         ('{"page": "a"}\n', {}, "line 1 has no value for 'items'.*fields are: 'page'"),
         (gzip.compress(b"1 2\n" * 1000)[:-12], {}, "cannot read"),

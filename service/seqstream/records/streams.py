@@ -82,9 +82,10 @@ class Streams:
         """End the streams that the clock has left behind."""
         if self._gap is None or now == self._now:
             return
-        if self._now != NO_TIME:
-            self._elapsed += max(0, now - self._now)
-        self._now, patience = now, self._gap + self._grace
+        patience = self._gap + self._grace
+        if self._now != NO_TIME:  # longer leaps do no more, and wild ones would add up to overflow
+            self._elapsed += min(max(0, now - self._now), patience + 1)
+        self._now = now
         while self._open:
             key = next(iter(self._open))
             time, seen, itemset = self._open[key]

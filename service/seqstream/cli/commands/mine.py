@@ -1,5 +1,6 @@
 """`seqstream mine`: the patterns of a file."""
 
+import io
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
 from seqstream.cli.outputs import WRITERS
 from seqstream.cli.terminal import messages, progress_bar
+from seqstream.errors import InputError
 from seqstream.mining.parameters import Parameters
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
@@ -52,6 +54,10 @@ def command(file: str, output: str, threads: int | None, **given: Any) -> None:
                 report, streams = _exactly(batches, parameters, threads)
             else:
                 report, streams = _in_one_pass(read_with_progress(source, "Mining"), parameters)
+            if not report.windows:
+                raise InputError("the input holds no transactions")
+            if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
+                sys.stdout.reconfigure(encoding="utf-8")
             WRITERS[output](report, file, sys.stdout)
     _remark_on(report, streams)
 
@@ -87,8 +93,6 @@ def _in_one_pass(batches: Iterable["Batch"], parameters: Parameters) -> tuple["R
 def _remark_on(report: "Report", streams: int) -> None:
     from seqstream.records.advice import lonely_keys
 
-    if not report.windows:
-        messages.print("The file holds no transactions.")
     if report.reason:
         messages.print(f"The result is not complete: {report.reason}")
     if report.evicted_keys:

@@ -73,7 +73,7 @@ def _unquoted(cells: pa.Array) -> pa.Array:
     """After a space, as in `a, "b"`, Arrow leaves the quotes on."""
     if pc.any(pc.starts_with(cells, ' "')).as_py():
         cells = pc.replace_substring_regex(cells, r'^ +"(.*)"\s*$', r"\1")
-    return pc.utf8_trim_whitespace(cells)
+    return pc.ascii_trim_whitespace(cells)
 
 
 def _is_data(cells: dict[str, pa.Array], header: dict[str, str]) -> Any:

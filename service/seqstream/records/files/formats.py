@@ -13,6 +13,7 @@ from seqstream.records.files.text import head_of
 
 # What SPMF takes for a comment or a declaration, but not `#tag` or `@user`, which may be items.
 REMARK = r"^\s*([#%]+(\s|$)|@(CONVERTED_FROM|ITEM|ATTRIBUTE|NAME|DESCRIPTION|FILETYPE|SOURCE))"
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|-?\d+\s*[,\]]))')
 
 
 def format_of(opened: Opened, path: str | Path, settings: FileSettings) -> Format:
@@ -22,7 +23,7 @@ def format_of(opened: Opened, path: str | Path, settings: FileSettings) -> Forma
         return "parquet"
     head = head_of(opened, settings.encoding)
     lines = [line for line in head.split("\n", 2000)[:2000] if line.strip()]
-    if lines and re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|-?\d+\s*[,\]]))', head):
+    if lines and (_suffixes(path) & {".json", ".jsonl", ".ndjson"} or _JSON_START.match(head)):
         return "json" if _is_one_array(lines) else "jsonl"
     if settings.columns():
         return "csv"
@@ -42,6 +43,12 @@ def no_item_column(names: list[str]) -> InputError:
     )
 
 
+def _suffixes(path: str | Path) -> set[str]:
+    """The last suffix, but for that of a compression."""
+    suffixes = Path(str(path).lower()).suffixes
+    return set([each for each in suffixes if each not in (".gz", ".bz2", ".xz", ".zst")][-1:])
+
+
 def _is_one_array(lines: list[str]) -> bool:
     if not lines[0].lstrip().startswith("["):
         return False
@@ -53,7 +60,7 @@ def _is_one_array(lines: list[str]) -> bool:
 
 
 def _is_table(lines: list[str], path: str | Path) -> bool:
-    if lines and {".csv", ".tsv"} & set(Path(str(path).lower()).suffixes):
+    if lines and _suffixes(path) & {".csv", ".tsv"}:
         return True
     separated = [line for line in lines if re.search(r"[,;|]|[^\W\d]\S*\t\S", line)]
     return len(separated) * 4 > len(lines)

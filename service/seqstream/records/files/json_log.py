@@ -1,5 +1,6 @@
 """JSON Lines, and a file that is one JSON array."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
@@ -56,5 +57,9 @@ def _log_of(places: list[int], bodies: list[bytes], builder: LogBuilder) -> Log:
             try:
                 parse_json([body], decode)
             except UnusableError as error:
-                raise InputError(f"{builder.unit} {place}: {error.detail}") from None
+                # Unlike a message, the user's own file may be quoted.
+                byte = re.search(r"byte (\d+)", str(error.__context__))
+                at = int(byte[1]) if byte else 0
+                near = body[max(0, at - 20) : at + 20].decode(errors="ignore")
+                raise InputError(f"{builder.unit} {place}: {error.detail} near {near!r}") from None
         raise

@@ -72,7 +72,8 @@ class LogBuilder:
         others = {
             role: self._scalars(places, documents, name) for role, name in self._others.items()
         }
-        itemless = np.array([items is None for items in lists], np.bool_)
+        itemless = np.bincount(rows[kept], minlength=len(lists)) == 0
+        itemless &= np.array([items != [] for items in lists])  # an empty list is a transaction
         return self._assemble(places, rows[kept], items, itemless, others)
 
     def _items_of(self, place: int, document: Any) -> list[Any] | None:
@@ -142,4 +143,7 @@ def _text_of(column: pa.Array) -> pa.Array:
         column = pc.if_else(pc.is_nan(column), pa.nulls(len(column), column.type), column)
         if pc.all(pc.equal(pc.floor(column), column)).as_py():
             column = column.cast(pa.decimal128(38, 0))
-    return pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+    column = column.cast(pa.large_string())
+    if pc.all(pc.string_is_ascii(column)).as_py():
+        return pc.ascii_trim_whitespace(column)
+    return pc.utf8_trim_whitespace(pc.replace_substring(column, "\N{NO-BREAK SPACE}", " "))
