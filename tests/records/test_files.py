@@ -105,6 +105,8 @@ def test_a_sequence_a_line(read):
         LOG.replace("user,item,at", "User, ITEM ,At"),
         "\n".join(",".join(f'"{cell}"' for cell in row.split(",")) for row in LOG.split()),
         LOG + LOG,
+        LOG.replace("at\n", "at,\n"),
+        LOG.replace("\n", ",\n").replace("at,", "at"),
         LOG.replace("\n", ',"two\nlines"\n'),
     ],
 )
@@ -196,6 +198,11 @@ def test_time_spellings(read, spell):
 )
 def test_times_a_nanosecond_apart_are_two_transactions(read, times):
     assert len(read(times_log(times), item="item", time="at")) == 2
+
+
+def test_a_column_of_durations_keeps_its_unit(read):
+    table = parquet_of({"item": ["a"], "at": [timedelta(seconds=3)]})
+    assert read(table, item="item", time="at") == [(None, ["a"], 3000)]
 
 
 def test_ambiguous_dates_are_never_guessed(read):

@@ -20,7 +20,9 @@ class Ignored:
 
     def remove_from(self, items: list[str]) -> list[str] | None:
         """The other items, or None for a transaction that this emptied."""
-        kept = [item for item in items if item not in self._names]
+        kept = items
+        if not self._names.isdisjoint(items):
+            kept = [item for item in items if item not in self._names]
         if self._pattern:
             kept = [item for item in kept if not self._pattern.match(item)]
         return kept if kept or not items else None

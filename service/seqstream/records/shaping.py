@@ -32,6 +32,7 @@ class Shaper:
         self._ignored = Ignored(shaping.ignore)
         self._width = shaping.group_by_time or 0
         self._timed = bool(self._width) or shaping.idle_gap is not None
+        self._compares = bool(self._ignored or self._width or shaping.collapse_repeats)
         self._plain = shaping.shaping_meaning() == ShapingSettings().shaping_meaning()
         self._groups = Groups(self._width or 1, self._lateness, max_keys)
         self._streams = Streams(shaping, max_keys, grace=self._lateness + self._width)
@@ -57,7 +58,8 @@ class Shaper:
             return _shaped(events.items, None, readings)
         columns = (events.items, events.keys, events.times, readings.tolist())
         for raw, key, time, now in zip(*columns, strict=True):
-            items = None if raw is None else list(map(str, raw))
+            # 39 and "39" are one item, which matters here only where items are compared.
+            items: Any = list(map(str, raw)) if raw and self._compares else raw
             if items and self._ignored and not (items := self._ignored.remove_from(items)):
                 # It is dropped, though it still tells the time.
                 self._pass_time(time, before, now)

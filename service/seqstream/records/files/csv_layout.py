@@ -22,6 +22,7 @@ class Layout:
     title_lines: int  # lines above the table: titles, comments, blank lines
     names: list[str]  # the table's first row, trimmed
     has_header: bool  # a guess, unless the wanted columns were found in that row
+    spare_cells: int = 0  # 1 if only the rows below it end in a separator; -1 if only it does
 
 
 def layout_of(head: str, separator: str | None = None, columns: Sequence[str] = ()) -> Layout:
@@ -31,10 +32,11 @@ def layout_of(head: str, separator: str | None = None, columns: Sequence[str] = 
     by_fit = sorted(tables, key=lambda each: _fit(tables[each]), reverse=True)
     wanted = {_folded(column) for column in columns}
     for each in by_fit if wanted else ():
-        for line, cells in tables[each]:
+        for at, (line, cells) in enumerate(tables[each]):
             # Under a wrong separator, a row is one cell that only a title could match.
             if wanted <= set(map(_folded, cells)) and (each == by_fit[0] or len(cells) > 1):
-                return Layout(each, line, [cell.strip() for cell in cells], True)
+                names = [cell.strip() for cell in cells]
+                return Layout(each, line, names, True, _spare_cells(names, tables[each][at + 1 :]))
     rows = tables[by_fit[0]]
     if not rows:
         return Layout(by_fit[0], 0, [], False)
@@ -83,6 +85,13 @@ def _usual_width(rows: list[Row]) -> tuple[int, int]:
     """The commonest number of cells (on a tie, the larger), and how many rows have it."""
     widths = Counter(len(cells) for _, cells in rows)
     return max(widths.items(), key=lambda pair: pair[::-1], default=(0, 0))
+
+
+def _spare_cells(names: list[str], rows: list[Row]) -> int:
+    spare = _usual_width(rows)[0] - len(names)
+    if spare == 1 and not any("".join(cells[len(names) :]).strip() for _, cells in rows):
+        return 1
+    return -1 if spare == -1 and rows and not names[-1] else 0
 
 
 def _fit(rows: list[Row]) -> tuple[bool, float, int]:

@@ -28,13 +28,13 @@ def read_csv(
     layout = layout_of(head, settings.separator, settings.columns() if settings.header else ())
     if not layout.names:
         return
-    numbers = [str(number + 1) for number in range(len(layout.names))]
+    numbers = [str(number + 1) for number in range(len(layout.names) + layout.spare_cells)]
     names = layout.names if settings.header else numbers
     if not settings.item:
         raise no_item_column(names)
     wanted = {name: numbers[find_column(names, name)] for name in settings.columns()}
     odd_rows = _OddRows(layout.separator, layout.title_lines)
-    last_row = _LAST_ROW + layout.separator * len(names)
+    last_row = _LAST_ROW + layout.separator * (len(numbers) + 1)
     done = 0
     try:
         for table in csv.open_csv(
@@ -97,7 +97,8 @@ class _OddRows:
     def judge(self, row: Any) -> str:
         text = row.text.strip(self._blank)
         self.saw_last |= text == _LAST_ROW
-        if text in ("", _LAST_ROW) or text.startswith("#"):
+        is_header = row.number == 1
+        if is_header or text in ("", _LAST_ROW) or text.startswith("#"):
             self._skipped.append(row.number - 1 - len(self._skipped))
             return "skip"
         self.problem = f"row {row.number + self._title_lines}" + (

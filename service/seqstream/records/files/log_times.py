@@ -61,7 +61,7 @@ class LogTimes:
             except duckdb.InvalidInputException:
                 raise InputError(f"--time-format: {form!r} is not a strptime format") from None
         first = self._one("SELECT time FROM log LIMIT 1")[0]
-        if form in NANOSECONDS or first.lstrip("+-").replace(".", "", 1).isdecimal():
+        if form in NANOSECONDS or re.fullmatch(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?", first):
             return self._numbers(form if form in NANOSECONDS else None)
         return self._dates([form] if form else list(DATE_ORDERS))
 
@@ -74,8 +74,8 @@ class LogTimes:
         number = "try_cast(time AS DOUBLE)"
         self._checked(Reading(f"CASE WHEN abs({number}) < 9e18 THEN 0 END"), "is not a number")
         least, most, whole = self._one(
-            f"SELECT min(abs({number})), max(abs({number})), bool_and(NOT contains(time, '.'))"
-            " FROM log"
+            f"SELECT min(abs({number})), max(abs({number})), "
+            " NOT bool_or(regexp_matches(time, '[.eE]')) FROM log"
         )
         if not unit and unit_of(least) != unit_of(most):
             raise InputError(

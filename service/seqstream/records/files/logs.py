@@ -105,8 +105,7 @@ class LogBuilder:
         """`rows` says which record each of `items` is from."""
         lacking = {self._settings.item or "items": itemless}
         for role, column in others.items():
-            if role == "time" and pa.types.is_timestamp(column.type):
-                others[role] = column.cast(pa.timestamp(column.type.unit))  # in UTC
+            if role == "time" and counts_ticks(column.type):
                 lacking[self._others[role]] = numbers_of(column.is_null(), np.bool_)
             else:
                 others[role] = _text_of(column)
@@ -135,6 +134,11 @@ class IncompleteError(InputError):
             f"{place} has no value for {name!r} (--skip-incomplete leaves such rows out)"
         )
         self.row = row
+
+
+def counts_ticks(kind: pa.DataType) -> bool:
+    """Whether its values are integers of a known unit. Other times are read from their text."""
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_duration(kind))
 
 
 def _text_of(column: pa.Array) -> pa.Array:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from seqstream.errors import SeqstreamError
 from seqstream.records.files.log_times import LogTimes, Reading, in_units
-from seqstream.records.files.logs import Log
+from seqstream.records.files.logs import Log, counts_ticks
 from seqstream.records.times import NANOSECONDS
 
 _ROWS_AT_ONCE = 131_072
@@ -41,7 +41,7 @@ class SortedLog:
         self._columns = first.schema.names
         kind = first["time"].type if "time" in self._columns else pa.null()
         for table in chain([first], tables):
-            if pa.types.is_timestamp(kind):
+            if counts_ticks(kind):
                 at = self._columns.index("time")
                 table = table.set_column(at, "time", table["time"].cast(pa.int64()))
             self._database.register("part", _Stream(table))
@@ -49,7 +49,7 @@ class SortedLog:
             with _needing_room():
                 self._database.execute(f"{verb} FROM part")
             self.rows += len(table)
-        if pa.types.is_timestamp(kind):
+        if counts_ticks(kind):
             self._reading = in_units("time", NANOSECONDS[kind.unit])
         elif "time" in self._columns:
             self._reading = LogTimes(self._database, unit).reading(time_format)

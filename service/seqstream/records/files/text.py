@@ -22,8 +22,8 @@ def head_of(opened: Opened, encoding: str) -> str:
     text = opened.head.decode(encoding, "replace").removeprefix("\ufeff")
     if "\0" in text:
         raise InputError(
-            "it has NUL characters, so it is not plain text. If it is UTF-16, give --encoding utf-16; if it is a"
-            " workbook or a zip archive, save or unpack it as CSV"
+            "it has NUL characters, so it is not plain text. If it is UTF-16, give --encoding"
+            " utf-16; if it is a workbook or a zip archive, save or unpack it as CSV"
         )
     return io.IncrementalNewlineDecoder(None, True).decode(text, True)
 
