@@ -34,6 +34,18 @@ def write_table(report: "Report", name: str, out: TextIO) -> None:
         out.write(f"\nand {rest:,} more; --output csv, json or spmf lists them all\n")
 
 
+def write_json(report: "Report", name: str, out: TextIO) -> None:
+    """One report as the service publishes them: the file is a topic, read to its end."""
+    names = ("windows", "window", "threshold", "max_error", "complete", "reason", "evicted_keys")
+    whole = {
+        **{"schema_version": 1, "topic": name, "scope": "topic", "partition": None, "offsets": {}},
+        **{name: getattr(report, name) for name in names},
+        **{"epoch": 0, "report_id": "file", "part": 0, "parts": 1},
+        "patterns": [pattern._asdict() for pattern in report.patterns],
+    }
+    out.write(json.dumps(whole, separators=(",", ":")) + "\n")
+
+
 def write_csv(report: "Report", name: str, out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(["pattern", "length", "lower", "upper", "sequence"])
@@ -70,6 +82,7 @@ def _json_of(value: object) -> str:
 
 WRITERS: dict[str, Callable[["Report", str, TextIO], None]] = {
     "table": write_table,
+    "json": write_json,
     "csv": write_csv,
     "spmf": write_spmf,
 }

@@ -58,7 +58,7 @@ def mine(
         min_support = Parameters.min_support if min_count is None else 0
     least_count = Parameters.min_count if min_count is None else min_count
     parameters = Parameters(window, min_support, least_count)
-    with _source_of(transactions, is_file, reading) as source:
+    with source_of(transactions, is_file, reading) as source:
         windows, _ = all_windows(source.batches(), window)
     threshold = parameters.threshold(len(windows))
     return exact.exact_report(windows, threshold, threads=threads, progress=progress).patterns
@@ -71,7 +71,7 @@ def all_windows(batches: Iterable["Batch"], window: int) -> tuple[Sequences, int
     return Sequences.concat(parts), keys.started
 
 
-def _source_of(data: Any, is_file: bool, reading: dict[str, Any]) -> "Source":
+def source_of(data: Any, is_file: bool, reading: dict[str, Any]) -> "Source":
     # Imported here, so that mining lists needs neither Arrow nor pydantic.
     from pydantic import ValidationError
 
