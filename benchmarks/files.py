@@ -1,7 +1,6 @@
 """Reading files and decoding messages, and `seqstream mine` from start to exit."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,14 @@ from seqstream.records.messages import Decoder
 LARGE_ROWS = 10_000_000
 LOG = {"key": "customer", "item": "product", "time": "time"}
 MAPPED = {"item_field": "cart.lines.sku", "key_field": "user.id", "time_field": "at"}
+# A process inherits its parent's peak memory, so a small parent starts the one that is measured.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak, file=sys.stderr)
+"""
 
 
 def write_log(path, rows):
@@ -43,11 +50,11 @@ def write_log(path, rows):
 def command(path, *flags):
     """Seconds, peak megabytes and the report of one `seqstream mine` process."""
     line = [sys.executable, "-m", "seqstream", "mine", path, "--output=json", *flags]
-    start = time.perf_counter()
-    with subprocess.Popen(line, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(output)
+    result = subprocess.run(
+        [sys.executable, "-c", LAUNCHER, *line], capture_output=True, check=True
+    )
+    elapsed, kilobytes = map(float, result.stderr.split()[-2:])
+    return elapsed, kilobytes / 1024, json.loads(result.stdout)
 
 
 def whole_commands(large, baskets):

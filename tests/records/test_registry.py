@@ -92,3 +92,18 @@ def test_a_bad_url_is_refused_without_being_shown():
     with pytest.raises(InputError, match="http://") as caught:
         decoder_of("me:s3cr3t@127.0.0.1", "avro")
     assert "s3cr3t" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload"),
+    [
+        (["null", "Node"], b"\2" * 900_000),
+        ({"type": "array", "items": "null"}, b"\xfe\xff\xff\xff\x1f"),
+    ],
+    ids=["nesting", "billions of nulls"],
+)
+def test_endless_avro_is_rejected(registry, kind, payload):
+    schema = {"type": "record", "name": "Node", "fields": [{"name": "next", "type": kind}]}
+    registry.register("node", {"schema": json.dumps(schema)})
+    _, [reject] = decoder_of(registry.url, "avro")(b"\0\0\0\0\1" + payload)
+    assert reject.reason == "invalid_avro"
