@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from seqstream.records.rows.formats import RowFormat as RowFormat
     from seqstream.records.rows.sampler import sample_file as sample_file
     from seqstream.records.rows.splitter import split_file as split_file
+    from seqstream.sampling.learning import sample_size as sample_size
     from seqstream.sampling.reservoir import Reservoir as Reservoir
 
 # Loaded on first use, so that importing the package does not import Numba.
@@ -23,6 +24,7 @@ _HOMES = {
     "RowFormat": "records.rows.formats",
     "sample_file": "records.rows.sampler",
     "split_file": "records.rows.splitter",
+    "sample_size": "sampling.learning",
     "Reservoir": "sampling.reservoir",
     "InputError": "errors",
     "mine": "records.library",

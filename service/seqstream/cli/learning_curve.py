@@ -20,12 +20,12 @@ def draw_curves(axes: Any, results: Sequence[SampleSize]) -> None:
     full = results[0].full
     axes.axhline(full.error, color="gray", linestyle="--", label=f"all {full.size:,} rows")
     axes.set(xscale="log", xlabel="Rows in the sample", ylabel="Error on held-out rows")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
-    axes.legend()
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2, frameon=False)
 
 
 def write_plot(result: SampleSize, file: IO[bytes], format: str) -> None:

@@ -18,14 +18,18 @@ MAX_CATEGORIES = 50
 def matrix_of(table: Any, fitted_on: Integers) -> NDArray[np.float32]:
     """Numbers are scaled, and missing ones are flagged and set to the median. Text becomes one
     column for each common value. All of that is worked out from the rows `fitted_on` alone."""
-    columns = _columns(table)
-    if not columns:
-        raise InputError("there are no columns to learn from")
-    return np.hstack([_encoded(column, fitted_on) for column in columns])
+    return np.hstack([_encoded(column, fitted_on) for column in _columns(table)])
 
 
 def row_count(table: Any) -> int:
-    return len(next(iter(table.values()), ())) if isinstance(table, Mapping) else len(table)
+    if len(getattr(table, "shape", ())) == 2 and table.shape[1]:
+        return int(table.shape[0])
+    lengths = {len(column) for column in _columns(table)}
+    if len(lengths) != 1:
+        raise InputError(
+            "the columns differ in length" if lengths else "there are no columns to learn from"
+        )
+    return lengths.pop()
 
 
 def _columns(table: Any) -> list[NDArray[Any]]:

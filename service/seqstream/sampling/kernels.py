@@ -46,9 +46,10 @@ def _replace_top(priorities: Floats, slots: Integers, held: int, priority: float
     slot, at = slots[0], 0
     while True:
         child, highest, first = at, priority, _CHILDREN * at + 1
-        for offset, other in enumerate(priorities[first : min(first + _CHILDREN, held)]):
-            if other > highest:
-                child, highest = first + offset, other
+        for other in range(first, min(first + _CHILDREN, held)):
+            value = priorities[np.uint64(other)]
+            child += (other - child) * (value > highest)  # no branch: it could not be predicted
+            highest = max(highest, value)
         if child == at:
             break
         priorities[at], slots[at] = priorities[child], slots[child]

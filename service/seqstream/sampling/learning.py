@@ -7,24 +7,17 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import _safe_indexing  # public, in spite of its name
 
-from seqstream.errors import InputError, SeqstreamError
+from seqstream.errors import InputError
+from seqstream.sampling.features import matrix_of, row_count
 from seqstream.sampling.kernels import Integers
 from seqstream.sampling.streams import generator
-
-try:
-    from sklearn.base import clone
-    from sklearn.dummy import DummyClassifier
-    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.tree import DecisionTreeClassifier
-    from sklearn.utils import _safe_indexing  # public, in spite of its name
-except ModuleNotFoundError:
-    raise SeqstreamError(
-        "this needs scikit-learn: install seqstream's `sample-size` extra"
-    ) from None
-
-from seqstream.sampling.features import matrix_of, row_count
 
 Strategy = Literal["progressive", "windowing"]
 Stop = Literal["no improvement", "no rows left", "all correct"]

@@ -6,8 +6,11 @@ lowest of its parts, which is all that merging and shrinking need.
 """
 
 import math
+import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -81,9 +84,9 @@ def merge(samples: Sequence[Sample[T]], size: int) -> Sample[T]:
         )
     priorities = np.concatenate([np.empty(0), *(part.priorities for part in samples)])
     records = [record for part in samples for record in part.records]
-    kept = lowest(priorities, size)
+    kept = _lowest_of(priorities, size)
     return Sample(
-        tuple(records[index] for index in kept.tolist()),
+        _picked(records, kept),
         priorities[kept],
         sum(part.seen for part in samples),
         sum(part.weightless for part in samples),
@@ -124,7 +127,7 @@ class Reservoir(Generic[T]):
         self.extend([record], None if weight == 1 else [weight])
 
     def extend(self, records: Sequence[T] | NDArray[Any], weights: Weights | None = None) -> None:
-        self.offer(len(records), lambda kept: [records[at] for at in kept.tolist()], weights)
+        self.offer(len(records), lambda kept: _picked(records, kept), weights)
 
     def offer(
         self, count: int, fetch: Callable[[Integers], Sequence[T]], weights: Weights | None = None
@@ -243,7 +246,7 @@ class Reservoir(Generic[T]):
 
     def _lowest(self, length: int) -> tuple[Sample[T], Integers]:
         """The `length` records of lowest priority, and when they arrived."""
-        places = lowest(self._priorities[: self._held], length)
+        places = _lowest_of(self._priorities[: self._held], length)
         places = places[np.argsort(self._arrivals[self._slots[places]])]
         slots = self._slots[places]
         records, streams = tuple(self._records[slots].tolist()), frozenset([self._stream])
@@ -265,7 +268,7 @@ class Reservoir(Generic[T]):
         return min(self._held, max(self._grown_from, safe))
 
 
-def lowest(priorities: Floats, length: int) -> Integers:
+def _lowest_of(priorities: Floats, length: int) -> Integers:
     """The rising indices of the `length` lowest priorities."""
     if length >= len(priorities):
         return np.arange(len(priorities))
@@ -278,13 +281,23 @@ def checked_size(size: int) -> int:
     return int(size)
 
 
+def _picked(records: Sequence[T] | NDArray[Any], indices: Integers) -> tuple[T, ...]:
+    places = indices.tolist()
+    return itemgetter(*places)(records) if len(places) > 1 else tuple(records[at] for at in places)
+
+
 def _longer(array: NDArray[Any], extra: int) -> NDArray[Any]:
     return np.concatenate([array, np.empty(extra, array.dtype)])
 
 
 def _checked_weights(weights: Weights, count: int) -> Floats:
+    if isinstance(weights, list | tuple):
+        with suppress(struct.error):  # three times as fast as NumPy, unless there is a None
+            rates = np.empty(count)
+            struct.pack_into(f"{count}d", rates.data, 0, *weights)
+            return rates
     try:
-        rates: Floats = np.require(weights, np.float64, ["C", "W", "A", "E"])
+        rates = np.require(weights, np.float64, ["C", "W", "A", "E"])
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"weights must be numbers or None: {error}") from None
     if rates.shape != (count,):

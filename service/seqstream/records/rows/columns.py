@@ -1,5 +1,6 @@
 """One column of the rows as they pass: as weights, as strata or as group names."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,11 +60,18 @@ def strata_in(
         yield rows, known[coded.indices.to_numpy()]
 
 
+def json_of(row: bytes) -> Any:
+    try:
+        return _decode_json(row)
+    except ValueError:
+        return json.loads(row)  # slower, but takes the NaN that Python programs write
+
+
 def json_rows(file: RowFile, rows: Rows) -> list[Any]:
     values = []
     for index, row in enumerate(rows.fetch(np.arange(len(rows)))):
         try:
-            values.append(_decode_json(row))
+            values.append(json_of(row))
         except (ValueError, RecursionError) as error:
             raise file.problem(f"this is not JSON: {error}", rows.line(index)) from None
     return values

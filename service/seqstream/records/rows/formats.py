@@ -15,6 +15,7 @@ from seqstream.records.files.csv_layout import find_column, layout_of
 MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ]*([eE][-+]?\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d")
+_REMARK = re.compile(r"\s*(#|//|```|$)")
 _JSON_START = re.compile(r'\{\s*("|\}|$)|\[\s*([-"{\[\]\d]|$)')
 
 
@@ -67,7 +68,7 @@ class Shape:
 
 def shape_of(head: str, given: RowFormat) -> Shape:
     """Judge by `head`, the first whole lines of the file."""
-    if "\0" in head[:4096]:
+    if head.count("\0", 0, 4096) > 2:
         raise InputError(
             "this is not CSV, TSV or JSON Lines in UTF-8. If it is text in another encoding, "
             "name that, as in --encoding utf-16; save a workbook or a Parquet file as CSV"
@@ -76,8 +77,9 @@ def shape_of(head: str, given: RowFormat) -> Shape:
     lines = io.StringIO(head, newline="").readlines()[skipped:]
     if given.format == "lines":
         return Shape("lines", skipped, bool(given.header))
-    if given.format == "jsonl" or (given.format is None and _is_json_lines(lines)):
-        return Shape("jsonl", skipped)
+    remarks = len(list(takewhile(_REMARK.match, lines)))
+    if given.format == "jsonl" or (given.format is None and _is_json_lines(lines[remarks:])):
+        return Shape("jsonl", skipped + remarks)
     if not given.quotes:
         lines = [line.replace('"', "'") for line in lines]
     layout = layout_of("".join(lines), _given_separator(given))

@@ -71,7 +71,7 @@ def sample_file(
             weightless = sample.weightless
     notes = sources.notes
     if weightless:
-        notes.append(f"{weightless:,} rows have no positive weight, and could not be drawn")
+        notes.append(f"rows left out for having no positive weight: {weightless:,}")
     if size is not None and out.rows < size and not per_stratum:
         notes.append(f"{size:,} rows were asked for, but there are only {out.rows:,}: all are kept")
     return Drawn(out.rows, sources.seen, notes)

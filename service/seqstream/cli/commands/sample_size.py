@@ -1,0 +1,129 @@
+"""`seqstream sample-size`"""
+
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seqstream.cli.row_flags import row_flags, show_notes
+from seqstream.cli.terminal import progress_bar
+from seqstream.errors import InputError, SeqstreamError
+
+if TYPE_CHECKING:
+    from seqstream.sampling.learning import SampleSize
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
+_STOPS = {
+    "no improvement": "the error stopped falling",
+    "no rows left": "there were no rows left to add",
+    "all correct": "all the remaining rows were classified correctly",
+}
+
+
+@click.command("sample-size", context_settings={"show_default": True})
+@click.argument("file")
+@click.option("--target", required=True, metavar="COLUMN", help="The class to predict.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="Not a feature. May be repeated.")
+@click.option(
+    "--strategy",
+    type=click.Choice(["progressive", "windowing"]),
+    default="progressive",
+    help="Add random rows, or misclassified ones.",
+)
+@click.option(
+    "--model", type=click.Choice(["boosting", "forest", "tree", "logistic"]), default="boosting"
+)
+@click.option("-o", "--output", metavar="FILE", help="Write the sample that was found.")
+@click.option("--plot", metavar="FILE", help="Draw the learning curve, as .png, .svg or .pdf.")
+@click.option("--start", type=int, show_default="200, less for small files", help="Rows at first.")
+@click.option("--step", type=int, help="Add at most this many rows a round.")
+@click.option("--patience", default=3, help="Stop after this many rounds without improvement.")
+@click.option("--tolerance", default=0.002, help="A smaller fall in error is no improvement.")
+@click.option("--holdout", default=0.25, help="The share of rows that measure the error.")
+@click.option(
+    "--max-rows", type=click.IntRange(1), default=100_000, help="Sample larger files down to this."
+)
+@row_flags
+def command(
+    file: str,
+    target: str,
+    ignore: tuple[str, ...],
+    model: str,
+    output: str | None,
+    plot: str | None,
+    max_rows: int,
+    seed: int,
+    **given: Any,
+) -> None:
+    """Find how many rows of FILE a classifier needs.
+
+    FILE is read as by `seqstream sample`, or is the service's sample topic saved as JSON Lines.
+    A COLUMN is a name or a number (-1 is the last); in JSON, also an item of a list.
+    """
+    plot_format = Path(plot or "").suffix[1:].lower()
+    if plot and plot_format not in _PLOT_FORMATS:
+        raise InputError(f"the name given to --plot must end in one of {', '.join(_PLOT_FORMATS)}")
+    if plot and plot == output:
+        raise InputError("--output and --plot need different files")
+
+    from seqstream.records.rows.examples import read_examples
+    from seqstream.records.rows.formats import RowFormat
+    from seqstream.records.rows.reading import open_rows
+    from seqstream.records.rows.saving import saving
+
+    try:
+        from seqstream.cli.learning_curve import write_plot
+        from seqstream.sampling.learning import sample_size
+    except ModuleNotFoundError as error:
+        raise SeqstreamError(
+            f"{error.name} is missing: in a clone of seqstream, run pip install '.[sample-size]'"
+        ) from None
+
+    row_format = RowFormat(**{field.name: given.pop(field.name) for field in fields(RowFormat)})
+    with ExitStack() as outputs:
+        # Opened first, so that a wrong path costs no training.
+        encoding = row_format.foreign_encoding
+        sample_file = outputs.enter_context(saving(output, [file], encoding)) if output else None
+        plot_file = outputs.enter_context(saving(plot, [file])) if plot else None
+        with progress_bar("Reading") as progress, open_rows(file, row_format, progress) as source:
+            examples = read_examples(source, target, ignore, max_rows, seed)
+        show_notes(examples.notes)
+        with progress_bar("Training") as progress:
+            result = sample_size(
+                examples.features,
+                examples.labels,
+                model,
+                seed=seed,
+                on_round=lambda done: progress(done.size, len(examples.rows)),
+                **given,
+            )
+        if sample_file:
+            sample_file.write(
+                b"".join([source.header, *(examples.rows[i] for i in result.indices)])
+            )
+        if plot_file:
+            write_plot(result, plot_file, plot_format)
+    click.echo(_described(result), err=output == "-")
+
+
+def _described(result: "SampleSize") -> str:
+    rounds = [
+        f"{number:>5}  {size:>9,}  {error:>6.2%}" + ("  <" if size == result.size else "")
+        for number, (size, error) in enumerate(result.rounds, 1)
+    ]
+    gap = result.error - result.full.error
+    short = result.stopped == "no improvement" and gap > 2 * result.standard_error
+    advice = ["That is clearly better: raise --patience to search further."] if short else []
+    return "\n".join(
+        [
+            "Round       Rows   Error",
+            *rounds,
+            f"Stopped because {_STOPS[result.stopped]}.",
+            f"Sample size: {result.size:,} rows, with an error of {result.error:.2%} "
+            f"(standard error {result.standard_error:.2%}, on {result.held_out:,} held-out rows).",
+            f"All {result.full.size:,} rows give {result.full.error:.2%}.",
+            *advice,
+        ]
+    )
