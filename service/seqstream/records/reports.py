@@ -1,0 +1,114 @@
+"""What the service publishes, and how a message that is too large is cut into parts."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+from urllib.parse import quote
+
+import msgspec
+from pydantic import BaseModel, Field
+
+Scope = Literal["partition", "topic"]
+
+
+class Gap(BaseModel):
+    """Offsets that left the log before they were read."""
+
+    partition: int
+    start: int
+    end: int = Field(description="The first offset after the gap.")
+
+
+class Envelope(BaseModel):
+    """The fields that every part of a report or a sample repeats."""
+
+    body: ClassVar[str]  # the list that is spread over the parts
+
+    schema_version: Literal[1] = 1
+    topic: str
+    topic_id: str = Field(default="", description="Changes when the topic is recreated.")
+    scope: Scope
+    partition: int | None
+    offsets: dict[int, int] = Field(description="The next offset to read, by partition.")
+    gaps: list[Gap] = []
+    complete: bool = True
+    reason: str | None = Field(default=None, description="Why it is not complete.")
+    epoch: int = Field(default=0, description="Rises with each change of owner.")
+    serial: int = Field(default=0, description="Rises with each publication of one owner.")
+    report_id: str = ""
+    part: int = Field(default=0, ge=0)
+    parts: int = Field(default=1, ge=1)
+
+    @property
+    def series(self) -> str:
+        """Names the run of messages in which each replaces the one before."""
+        partition = "all" if self.partition is None else self.partition
+        return f"{quote(self.topic)}/{self.scope}/{partition}"
+
+
+class ReportedPattern(BaseModel):
+    sequence: tuple[tuple[str, ...], ...]
+    lower: int
+    upper: int
+
+    def __str__(self) -> str:
+        return " -> ".join(map(", ".join, self.sequence))
+
+
+class PatternReport(Envelope):
+    body = "patterns"
+
+    windows: int
+    window: int
+    threshold: int
+    max_error: int
+    evicted_keys: int = 0
+    pending: int = Field(default=0, description="Groups of events that are still open.")
+    late: int = Field(default=0, description="Events that came after their time had passed.")
+    patterns: list[ReportedPattern] = []
+
+
+class SampledRecord(BaseModel):
+    partition: int
+    offset: int
+    timestamp: int | None
+    items: list[str]
+    key: str | None = None
+    value: str | None = None
+    base64: list[str] = Field(default=[], description="Which of key and value are not UTF-8.")
+    cut: list[str] = Field(default=[], description="Which fields were too large to keep whole.")
+
+
+class SampleReport(Envelope):
+    body = "records"
+
+    seen: int
+    records: list[SampledRecord] = []
+
+
+def key_of(series: str, part: int) -> bytes:
+    return f"{series}/{part}".encode()
+
+
+def parts_of(envelope: Envelope, elements: Sequence[bytes], limit: int) -> list[bytes]:
+    """Messages of at most `limit` bytes, whose bodies hold `elements`, which are JSON already."""
+    head: dict[str, Any] = envelope.model_dump(mode="json", exclude={envelope.body})
+    room = limit - len(msgspec.json.encode(head)) - 200  # for the fields that are set below
+    bodies: list[list[msgspec.Raw]] = [[]]
+    used = too_large = 0
+    for element in elements:
+        size = len(element) + 1
+        if size > room:
+            too_large += 1
+            continue
+        if used + size > room:
+            bodies.append([])
+            used = 0
+        bodies[-1].append(msgspec.Raw(element))
+        used += size
+    if too_large:
+        note = f"Left out {too_large} that each exceed the topic's message size limit."
+        head |= {"complete": False, "reason": " ".join(filter(None, [envelope.reason, note]))}
+    return [
+        msgspec.json.encode(head | {"part": part, "parts": len(bodies), envelope.body: body})
+        for part, body in enumerate(bodies)
+    ]
