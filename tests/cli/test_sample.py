@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import subprocess
 import sys
 from collections import Counter
@@ -105,6 +106,17 @@ def test_strata_keep_their_shares():
     for flags, expected in [("-n 20", 5), ("--fraction 0.1", 5), ("-n 9 --per-stratum", 9)]:
         rows = ids(run(f"sample in.csv --stratify KIND {flags}").stdout_bytes)
         assert sum(row >= 150 for row in rows) == expected
+
+
+@pytest.mark.parametrize("name", ["kind", "user.kind", "a.b", 'odd"name'])
+def test_json_lines_by_a_field(name):
+    rows = [
+        {"id": row, "user": {"kind": row < 3}} | dict.fromkeys(["kind", "a.b", 'odd"name'], row < 3)
+        for row in range(30)
+    ]
+    lines = "\n".join(map(json.dumps, rows))
+    output = run(f"sample - -n 3 --stratify {name} --per-stratum", stdin=lines).stdout.splitlines()
+    assert (len(output), output[:3]) == (6, lines.splitlines()[:3])
 
 
 def test_sorted_indices_stop_early_and_selection_does_not(table, monkeypatch):

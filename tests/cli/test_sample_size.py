@@ -59,8 +59,10 @@ def test_other_spellings_of_a_table_give_the_same_result():
     Path("plain").write_text(text)
     Path("excel").write_text("\ufeffOrders\n\n" + text.replace(",", ";").replace(".", ","), "utf-8")
     Path("worded").write_text(text.replace("?", "unknown").replace(",", ", "))
+    Path("priced").write_text(re.sub(r",(\d)", r",$\1", text))
     flags = "--target 1 --model tree --max-rows 500"
-    assert len({run(name, flags).stdout for name in ("plain", "excel", "worded")}) == 1
+    assert len({run(name, flags).stdout for name in ("plain", "excel", "worded", "priced")}) == 1
+    assert "'unknown' counts as missing" in run("worded", flags).stderr
     assert found(run("plain", f"{flags} --ignore price"))[1] > 0.2
 
 

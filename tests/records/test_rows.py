@@ -78,7 +78,7 @@ def test_rows_and_cells_are_those_that_the_csv_module_wrote(
         (b"7,,\n1,2,3\n1,2,3\n", b"", [b"7,,\n", b"1,2,3\n", b"1,2,3\n"]),
         (b'# orders\n{"a": 1, "b": 2}\n', b"", [b'{"a": 1, "b": 2}\n']),
         (b"a,b\n1,x\0y\n", b"a,b\n", [b"1,x\0y\n"]),
-        (b"30 31\n32\n", b"", [b"30 31\n", b"32\n"]),
+        (b"30 -1 31\n32\n", b"", [b"30 -1 31\n", b"32\n"]),
         (b'{"a": "\\","}\n\n{"b": 1}', b"", [b'{"a": "\\","}\n', b'{"b": 1}\n']),
     ],
 )

@@ -1,7 +1,9 @@
 """One column of the rows as they pass: as weights, as strata or as group names."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -100,8 +102,19 @@ def _cells_in(file: RowFile, column: str) -> Iterator[tuple[Rows, pa.Array]]:
 
 def _fields_in(file: RowFile, column: str) -> Iterator[tuple[Rows, pa.Array]]:
     path, present, empty = column.split("."), False, True
+    plain_name = column if re.fullmatch(r"[\w -]+", column) else ""
+    # Decoding one field and skipping the rest is several times as fast as decoding whole rows.
+    just_it: Any = msgspec.defstruct(
+        "Row", [("value", Any, None)], rename={"value": plain_name}, gc=False
+    )
+    decode_lines = msgspec.json.Decoder(just_it).decode_lines
     for rows in file.batches():
-        values = [_field(row, column, path) for row in json_rows(file, rows)]
+        values: list[Any] = []
+        if plain_name:
+            with suppress(ValueError, RecursionError):
+                values = [row.value for row in decode_lines(rows.joined(np.arange(len(rows))))]
+        if len(values) != len(rows):
+            values = [_field(row, column, path) for row in json_rows(file, rows)]
         present, empty = present or values.count(None) < len(values), False
         texts = ["" if value is None else str(value) for value in values]
         yield rows, pa.array(texts, pa.large_string())

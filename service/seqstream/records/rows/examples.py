@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seqstream.errors import InputError
-from seqstream.records.files.csv_layout import find_column
+from seqstream.records.files.csv_layout import find_column, listing
 from seqstream.records.rows.columns import json_of, json_rows
 from seqstream.records.rows.numbers import decimal_mark, numbers_of
 from seqstream.records.rows.reading import MAX_ROW_BYTES, RowFile
@@ -22,6 +23,7 @@ from seqstream.sampling.reservoir import Reservoir
 
 MAX_JSON_COLUMNS = 300
 _MAX_DEPTH = 8
+_UNITS = "$€£¥% \u00a0"
 _NO_LABEL = ("", "?")
 
 
@@ -38,37 +40,33 @@ def read_examples(
 ) -> Examples:
     """At most `max_rows` random rows of the file. Those without a label are left out."""
     reservoir: Reservoir[Any] = Reservoir(max_rows, seed, ["examples"])
-    if file.shape.format == "jsonl":
-        rows, features, labels = _of_json(file, reservoir, target, ignore)
-    else:
-        rows, features, labels = _of_csv(file, reservoir, target, ignore)
-    notes = file.notes()
+    read = _of_json if file.shape.format == "jsonl" else _of_csv
+    table = read(file, reservoir, target, ignore)
+    rows, labels, notes = table.rows, table.labels, file.notes() + table.notes
     if reservoir.seen > len(rows):
         notes.append(f"working on {len(rows):,} random rows of {reservoir.seen:,} (--max-rows)")
     known = [index for index, label in enumerate(labels) if label not in _NO_LABEL]
     if len(known) < len(rows):
         notes.append(f"rows left out for having no {target!r}: {len(rows) - len(known):,}")
-    features = {name: column[known] for name, column in features.items()}
+    features = {name: column[known] for name, column in table.features.items()}
     return Examples([rows[at] for at in known], features, [labels[at] for at in known], notes)
 
 
-_Table = tuple[list[bytes], dict[str, NDArray[Any]], list[str]]
-
-
-def _of_csv(file: RowFile, kept: Reservoir[bytes], target: str, ignore: Sequence[str]) -> _Table:
+def _of_csv(file: RowFile, kept: Reservoir[bytes], target: str, ignore: Sequence[str]) -> Examples:
     label_place, *ignored = map(file.place_of, [target, *ignore])
     for batch in file.batches():
         kept.offer(len(batch), batch.fetch)
     rows = kept.records()
     columns = _cells(file, rows)
-    features = {}
+    features, notes = {}, []
     for place, (name, cells) in enumerate(zip(file.shape.names, columns, strict=True)):
         if place != label_place and place not in ignored:
             try:
-                features[f"{place + 1}: {name}"] = _feature(file, cells)
+                features[f"{place + 1}: {name}"], remark = _feature(file, cells)
             except InputError as error:
                 raise file.problem(f"in column {name!r}, {error}") from None
-    return rows, features, columns[label_place].to_pylist()
+            notes += [f"column {name!r} {remark}"] if remark else []
+    return Examples(rows, features, columns[label_place].to_pylist(), notes)
 
 
 def _cells(file: RowFile, rows: list[bytes]) -> list[pa.Array]:
@@ -92,17 +90,21 @@ def _cells(file: RowFile, rows: list[bytes]) -> list[pa.Array]:
     return [pa.concat_arrays(part) for part in parts]
 
 
-def _feature(file: RowFile, cells: pa.Array) -> NDArray[Any]:
-    """Numbers, if that is what the column holds but for a word or two, such as `unknown`."""
+def _feature(file: RowFile, cells: pa.Array) -> tuple[NDArray[Any], str | None]:
+    """The column as numbers or as text, and a remark if something of it is lost either way."""
+    bare, distinct = pc.utf8_trim(cells, _UNITS), len(cells.unique())
     for mark in [file.given.decimal] if file.given.decimal else ".,":
-        _, words = numbers_of(cells, mark)
-        if not words.any() or len(cells.filter(words).unique()) <= 2 < len(cells.unique()) // 5:
-            mark = file.given.decimal or decimal_mark(cells, file.shape.separator)
-            return numbers_of(cells, mark)[0]
-    return np.asarray(cells.to_numpy(zero_copy_only=False))
+        words = cells.filter(numbers_of(bare, mark)[1]).unique()
+        # A word or two, such as `unknown`, does not make a column of many numbers text.
+        if not len(words) or len(words) <= 2 < distinct // 5:
+            mark = file.given.decimal or decimal_mark(bare, file.shape.separator)
+            remark = f"holds numbers; {listing(words.to_pylist())} counts as missing"
+            return numbers_of(bare, mark)[0], remark if len(words) else None
+    remark = "is text that mostly differs from row to row, so little is learned from it"
+    return cells.to_numpy(zero_copy_only=False), remark if 2 * distinct > len(cells) else None
 
 
-def _of_json(file: RowFile, kept: Reservoir[Any], target: str, ignore: Sequence[str]) -> _Table:
+def _of_json(file: RowFile, kept: Reservoir[Any], target: str, ignore: Sequence[str]) -> Examples:
     rest = ((batch, json_rows(file, batch)) for batch in file.batches())
     first = next(rest, None)
     batches = chain([first] if first else [], rest)
@@ -130,7 +132,7 @@ def _of_json(file: RowFile, kept: Reservoir[Any], target: str, ignore: Sequence[
         for leaf in [leaf for leaf in leaves if leaf not in unused][:MAX_JSON_COLUMNS]
     }
     labels = map(label.value_in, flat)
-    return rows, features, ["" if value is None else str(value) for value in labels]
+    return Examples(rows, features, ["" if value is None else str(value) for value in labels], [])
 
 
 class _Leaf(NamedTuple):

@@ -13,7 +13,8 @@ from seqstream.errors import InputError
 from seqstream.records.files.csv_layout import find_column, layout_of
 
 MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d., ]*([eE][-+]?\d+)?")
+# Also matches a list of numbers, as in a file with a transaction on each line.
+_NUMBER = re.compile(r"[-+]?[.,]?\d([\d.,]| -?)*([eE][-+]?\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _REMARK = re.compile(r"\s*(#|//|```|$)")
 _JSON_START = re.compile(r'\{\s*("|\}|$)|\[\s*([-"{\[\]\d]|$)')
@@ -60,6 +61,8 @@ class Shape:
         """A column by its name, or else by its number; -1 is the last."""
         if self.format == "lines":
             raise InputError(f"plain lines have no column {column!r}")
+        if not self.first_row:
+            raise InputError("there are no rows")
         width = len(self.first_row)
         if column not in self.names and _is_position(column) and 0 < abs(int(column)) <= width:
             return int(column) - 1 if int(column) > 0 else width + int(column)

@@ -91,7 +91,8 @@ class RowFile:
         try:
             return self.shape.place_of(column)
         except InputError as error:
-            hint = "" if self.shape.has_header else " (the first row is not taken for a header)"
+            headless = self.shape.first_row and not self.shape.has_header
+            hint = " (the first row is not taken for a header)" if headless else ""
             raise self.problem(f"{error}{hint}") from None
 
     def notes(self) -> list[str]:
