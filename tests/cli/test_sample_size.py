@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from threadpoolctl import threadpool_limits
 
 from seqstream.cli.main import main
+from seqstream.records.reports import SampledRecord, SampleReport, parts_of
 
 
 @pytest.fixture(autouse=True)
@@ -77,35 +78,48 @@ def test_json_lines_with_nested_fields_and_lists():
     assert "is a list" in run("in", "--target tags", 2).stderr
 
 
-def message(offsets, report_id, part=0, parts=1, scope="topic", epoch=2):
+def messages(offsets, serial, partition=None, epoch=2):
+    """A sample as the service publishes it, in several parts. Even offsets are cheap."""
     records = [
-        {"partition": 0, "offset": at, "timestamp": at, "items": ["tea", "milk"] * (at % 2)}
+        SampledRecord(
+            partition=0,
+            offset=at,
+            timestamp=at,
+            items=["tea", "milk"] * (at % 2),
+            value=json.dumps({"cheap": at % 2 == 0}),
+        )
         for at in offsets
     ]
-    return json.dumps(
-        {"schema_version": 1, "topic": "t", "scope": scope, "offsets": {"0": 9000}, "epoch": epoch}
-        | {"partition": None if scope == "topic" else 0, "report_id": report_id, "part": part}
-        | {"parts": parts, "seen": 9000, "records": records}
+    scope = "topic" if partition is None else "partition"
+    envelope = SampleReport(
+        topic="t",
+        scope=scope,
+        partition=partition,
+        offsets={},
+        epoch=epoch,
+        serial=serial,
+        seen=999,
     )
+    return parts_of(envelope, [record.model_dump_json().encode() for record in records], 8000)
 
 
 def test_the_sample_topic_gives_its_latest_whole_sample():
     lines = [
-        message(range(100), "old"),
-        message(range(1000, 1060), "new", 0, 2),
-        message(range(1060, 1120), "new", 1, 2),
-        "null",
-        message(range(2000, 2100), "one partition", scope="partition"),
-        message(range(3000, 3100), "former owner", epoch=1),
-        message(range(4000, 4100), "unfinished", 0, 2),
+        *messages(range(100), 1),
+        *messages(range(1000, 1120), 2),
+        b"null",
+        *messages(range(2000, 2100), 3, partition=0),
+        *messages(range(3000, 3100), 4, epoch=1),
+        *messages(range(4000, 4100), 5)[:-1],
     ]
-    Path("dump").write_text("\n".join(lines))
+    Path("dump").write_bytes(b"\n".join(lines))
+    assert found(run("dump", "--target cheap --model tree"))[1] == 0
     result = run("dump", "--target milk --model tree -o out.jsonl")
     offsets = [json.loads(line)["offset"] for line in Path("out.jsonl").read_text().splitlines()]
     assert found(result) == (len(offsets), 0)
     assert "All 90 rows" in result.stdout
     assert set(offsets) < set(range(1000, 1120))
-    Path("dump").write_text(lines[-1])
+    Path("dump").write_bytes(lines[-1])
     assert "whole sample" in run("dump", "--target milk", 2).stderr
 
 

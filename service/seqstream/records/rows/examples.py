@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -105,15 +104,16 @@ def _feature(file: RowFile, cells: pa.Array) -> tuple[NDArray[Any], str | None]:
 
 
 def _of_json(file: RowFile, kept: Reservoir[Any], target: str, ignore: Sequence[str]) -> Examples:
-    rest = ((batch, json_rows(file, batch)) for batch in file.batches())
+    rest = file.batches()
     first = next(rest, None)
     batches = chain([first] if first else [], rest)
-    if first and is_sample_message(first[1][0]):
+    if first and is_sample_message(first.joined(np.arange(1))):
         kept.extend(latest_records(file, batches))
-        rows = [msgspec.json.encode(record) + b"\n" for record in kept.records()]
+        rows = [r.model_dump_json(exclude_defaults=True).encode() + b"\n" for r in kept.records()]
         values = map(shown_of, kept.records())
     else:
-        for batch, _ in batches:
+        for batch in batches:
+            json_rows(file, batch)  # so that a malformed row is reported while its line is known
             kept.offer(len(batch), batch.fetch)
         rows = kept.records()
         values = map(json_of, rows)
