@@ -11,19 +11,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL and is cached on disk. Never recursive."""
-    shared_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(Path(inspect.getfile(function)).parent))
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-    finally:
-        numba.config.CACHE_DIR = shared_folder
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def step(function: Function) -> Function:
@@ -60,6 +58,23 @@ def announcing_compilation(announce: Callable[[], None] | None) -> Iterator[None
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        shared_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(_cache_folder(Path(inspect.getfile(function)).parent))
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = shared_folder
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that compiling needs, a third of a command's start-up.
+        rtsys.initialize(context)
+        loaded = self._load_overload(signature, context)
+        # Two processes that compile at once can save different signatures under one file name.
+        return loaded if loaded and loaded.signature.args == tuple(signature) else None
 
 
 @cache

@@ -97,7 +97,10 @@ def test_a_merge_over_budget_is_the_right_merge_at_a_higher_floor(seed):
     stream = [rng.sample("abcde", rng.randint(1, 3)) for _ in range(300)]
     windows, _ = oracle.windows_by_key(stream, [None] * 300, 3)
     tables = [merge([], Sequences.of(windows[i::7]), 1, ROOMY)[0] for i in range(seed % 3)]
-    summary, stats = merge(tables, Sequences.of(windows), 0, ROOMY, effort=rng.uniform(2e-4, 5e-4))
+    for effort in (0.01 * 0.7**step for step in range(20)):
+        summary, stats = merge(tables, Sequences.of(windows), 0, ROOMY, effort)
+        if stats.limited_by:
+            break
     assert stats.limited_by == "budget"
     assert len(summary) >= 5
     parts = [(entries_of(t), t.floor) for t in tables]

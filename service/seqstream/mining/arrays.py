@@ -1,5 +1,6 @@
 """Ragged lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,7 +21,9 @@ def starts_of(lengths: Array) -> Array:
 
 def joined_starts(parts: list[Array]) -> Array:
     """The starts of ragged lists laid end to end."""
-    return starts_of(np.concatenate([np.diff(starts) for starts in parts]))
+    firsts = accumulate((starts[-1] for starts in parts), initial=0)
+    shifted = (starts[1:] + first for starts, first in zip(parts, firsts, strict=False))
+    return np.concatenate([parts[0][:1], *shifted])
 
 
 def with_room(values: Array, used: int, needed: int) -> Array:
@@ -30,6 +33,15 @@ def with_room(values: Array, used: int, needed: int) -> Array:
     longer = np.empty(max(needed, len(values) * 3 // 2), values.dtype)
     longer[:used] = values[:used]
     return longer
+
+
+def by_falling(values: Array) -> Array:
+    """A stable order, by radix sort: NumPy has one for 16 bits only."""
+    rest = values.max(initial=0) - values
+    order = np.argsort(rest.astype(np.uint16), kind="stable")
+    while (rest := rest >> 16).any():
+        order = order[np.argsort(rest[order].astype(np.uint16), kind="stable")]
+    return order
 
 
 def require_ragged(starts: Array, values: Array, what: str) -> None:
@@ -65,14 +77,20 @@ def table_size(entries: int) -> int:
 @kernel
 def gather(starts: Array, values: Array, picked: Array) -> tuple[Array, Array]:
     """The picked lists, in that order."""
-    new_starts = np.zeros(len(picked) + 1, np.int64)
+    new_starts = np.empty(len(picked) + 1, np.int64)
+    size = new_starts[0] = 0
     for i in range(len(picked)):
-        new_starts[i + 1] = new_starts[i] + starts[picked[i] + 1] - starts[picked[i]]
-    new_values = np.empty(new_starts[-1], values.dtype)
-    for i in range(len(picked)):
-        source, target = starts[picked[i]], new_starts[i]
-        for step in range(new_starts[i + 1] - target):
-            new_values[at(target + step)] = values[at(source + step)]
+        size += starts[at(picked[i] + 1)] - starts[at(picked[i])]
+        new_starts[i + 1] = size
+    new_values = np.empty(size, values.dtype)
+    # Lists that follow one another are copied as one.
+    first = 0
+    for i in range(1, len(picked) + 1):
+        if i == len(picked) or picked[i] != picked[i - 1] + 1:
+            source, target = starts[at(picked[first])], new_starts[first]
+            for step in range(new_starts[i] - target):
+                new_values[at(target + step)] = values[at(source + step)]
+            first = i
     return new_starts, new_values
 
 
@@ -96,15 +114,16 @@ def invert(starts: Array, values: Array, universe: int) -> tuple[Array, Array]:
 @kernel
 def renumber(values: Array, universe: int) -> Array:
     """Number the values from 0 as they first appear, in place. Returns their former numbers."""
-    distinct = np.empty(min(len(values), universe) + 1, np.int32)
+    distinct = np.empty(min(len(values), universe), np.int32)
     # Left uninitialised, so that the cost does not grow with the universe.
     number = np.empty(universe, np.int32)
     for value in values:
         number[at(value)] = -1
     count = 0
     for i in range(len(values)):
-        value = distinct[at(count)] = values[i]
-        is_new = number[at(value)] < 0
-        values[i] = number[at(value)] = count if is_new else number[at(value)]
-        count += is_new
+        value = values[i]
+        if number[at(value)] < 0:
+            number[at(value)], distinct[at(count)] = count, value
+            count += 1
+        values[i] = number[at(value)]
     return distinct[:count]

@@ -10,10 +10,12 @@ from seqstream.mining.summary import floor_to_fit, item_capacity
 
 Limit = Literal["capacity", "budget"]
 
-# For one block of windows at effort 1. A first try may take this much, and all others together.
-_WORK = 350_000_000
+# For one block of windows at effort 1: the work of the first try, and of all others together.
+_FIRST_WORK = 520_000_000
+_LATER_WORK = 260_000_000
 _BITMAP_BYTES = 96 * 2**20
-_ROWS = 50_000
+_ROWS = 65_536
+_FEW_ITEMS = 6
 
 
 class Outcome(NamedTuple):
@@ -26,38 +28,53 @@ def search_within(encoding: Encoding, need: int, capacity: int, effort: float) -
     """The patterns above `need` or, if that is too much, above a higher one."""
     rows = encoding.rows
     scale = effort * max(1, rows.windows / _ROWS + rows.tables / 2)
-    work, memory = int(_WORK * scale), int(_BITMAP_BYTES * max(1, scale))
+    work, memory = int(_LATER_WORK * scale), int(_BITMAP_BYTES * max(1, scale))
     search = Search(rows, need)
-    if _finishes(search, capacity, work, memory):
+    if _finishes(search, capacity, int(_FIRST_WORK * scale), memory):
         return Outcome(search.found(), search.need, "capacity" if search.need > need else None)
 
     # Work grows steeply as the need falls, so a probe from above wastes little; one from below
     # spends all that it is given.
-    top = int(rows.root_scores[0])
-    low, best, cost = need, Outcome(search.found().above(top), max(top, need), "budget"), 0
-    stride = 1
-    while best.need - low > 1 and work > 2 * cost + _WORK * scale / 16:
-        search = Search(rows, _next_need(low, best.need, encoding.most_windows, top, stride))
-        probed = search.need
-        if _finishes(search, capacity, work * 2 // 3, memory):
-            if search.need > probed:
-                return Outcome(search.found(), search.need, "capacity")
-            stride = 2 if search.work < 2 * cost else 1
-            best, cost = Outcome(search.found(), probed, "budget"), search.work
+    ladder = _Ladder(encoding, failed=need)
+    best, cost = Outcome(search.found().above(ladder.fitted), ladder.fitted, "budget"), 0
+    least = work // 16
+    projecting = 4 * len(rows.tokens)
+    while ladder.fitted - ladder.failed > 1 and work > 2 * cost + least:
+        search = Search(rows, probed := ladder.next_need())
+        if not _finishes(
+            search, capacity, min(work * 2 // 3, 32 * cost + 4 * least + projecting), memory
+        ):
+            ladder.failed = probed
+        elif search.need > probed:
+            return Outcome(search.found(), search.need, "capacity")
         else:
-            low = probed
+            ladder.fitted, ladder.stride = probed, 2 if search.work < 2 * cost else 1
+            best, cost = Outcome(search.found(), probed, "budget"), search.work
         work -= search.work + len(rows.tokens) // 16
     return best
 
 
-def _next_need(failed: int, fitted: int, most_windows: int, top: int, stride: int) -> int:
-    """Steps that double away from the ceiling, then halve towards zero, then bisect."""
-    if failed < most_windows < fitted:
-        return most_windows  # above it, the windows add no pattern of their own
-    ceiling, need = most_windows if fitted <= most_windows else top, fitted
-    for _ in range(stride):
-        need -= max(1, min(max(ceiling - need, ceiling // 128), need // 2))
-    return max(need, (failed + fitted) // 2)
+class _Ladder:
+    """Needs to try: steps that double away from the top, then halve towards zero, then bisect."""
+
+    def __init__(self, encoding: Encoding, failed: int) -> None:
+        scores = encoding.rows.root_scores
+        self._top, self._most_windows = int(scores[0]), encoding.most_windows
+        # The first step lets in only a few items, however close together their scores lie.
+        few = int(scores[_FEW_ITEMS]) if len(scores) > _FEW_ITEMS else 0
+        self._first_step = max(
+            1, min(self._top - few, self._most_windows // 128 or self._top // 128)
+        )
+        self.failed, self.fitted, self.stride = failed, max(failed, self._top), 1
+
+    def next_need(self) -> int:
+        if self.failed < self._most_windows < self.fitted:
+            return self._most_windows  # above it, the windows add no pattern of their own
+        need = self.fitted
+        ceiling = self._most_windows if need <= self._most_windows else self._top
+        for _ in range(self.stride):
+            need -= max(1, min(max(ceiling - need, self._first_step), need // 2))
+        return max(need, (self.failed + self.fitted) // 2)
 
 
 def _finishes(search: Search, capacity: int, work: int, memory: int) -> bool:

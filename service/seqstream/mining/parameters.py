@@ -53,6 +53,12 @@ class Parameters:
             return math.floor(_as_written(self.min_support) * windows / 2)
         return math.floor(_as_written(self.error) * windows)
 
+    @property
+    def scaled_effort(self) -> float:
+        """Asking for less error than the default is asking for more work, up to 8 times."""
+        error = self.min_support / 2 if self.error is None else self.error
+        return self.effort * max(1, 1 / max(error / (Parameters.min_support / 2), 1 / 8))
+
     def least_rise(self, windows: int) -> int:
         """How far new windows lift even a high floor, so that they stay cheap to mine."""
         return self.allowed_error(windows) // 2

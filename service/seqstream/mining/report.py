@@ -47,7 +47,9 @@ def report_of(
     threshold = parameters.threshold(windows)
     floor = max(threshold - 1, max_error + parameters.least_rise(len(pending)))
     capacity = parameters.capacity if max_patterns is None else max_patterns
-    summary, stats = merge([p.table for p in parts], pending, floor, capacity, parameters.effort)
+    summary, stats = merge(
+        [p.table for p in parts], pending, floor, capacity, parameters.scaled_effort
+    )
 
     reason = None
     if summary.floor >= threshold:

@@ -69,8 +69,9 @@ class Sequences:
         vocabulary, first = Vocabulary(), 0
         items, previous, lasts = [], [], []
         for part in parts:
-            items.append(vocabulary.intern(part.names).take(part.items))
-            previous.append(np.where(part.previous < 0, part.previous, part.previous + first))
+            numbers = vocabulary.intern(part.names)
+            items.append(numbers.take(part.items) if first else part.items)
+            previous.append(part.previous + np.int32(first) * (part.previous >= 0))
             lasts.append(part.lasts + first)
             first += len(part.previous)
         return Sequences(
@@ -146,9 +147,10 @@ def without_repeats(starts: Array, items: Array, names: int) -> tuple[Array, Arr
     size = 0
     for itemset in range(1, len(starts)):
         for i in range(starts[itemset - 1], starts[itemset]):
-            item = new_items[at(size)] = items[at(i)]
-            size += seen_in[at(item)] != itemset
-            seen_in[at(item)] = itemset
+            item = items[at(i)]
+            if seen_in[at(item)] != itemset:
+                seen_in[at(item)], new_items[at(size)] = itemset, item
+                size += 1
         new_starts[itemset] = size
     return new_starts, new_items[:size]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from seqstream.mining.arrays import Array, gather, require_within
+from seqstream.mining.arrays import Array, by_falling, gather, require_within
 from seqstream.mining.containment import chains, fingerprints, hash_table, look_up, supporters
 from seqstream.mining.sequences import NO_SEQUENCES, Sequences
 from seqstream.mining.vocabulary import Vocabulary
@@ -45,7 +45,7 @@ class Summary:
     def ordered(cls, patterns: Sequences, lower: Array, upper: Array, floor: int) -> Self:
         """Entries in their canonical order: by falling `upper`, then the smaller first."""
         order = np.argsort(fingerprints(patterns))
-        order = order[_by_falling(upper[order])]
+        order = order[by_falling(upper[order])]
         return cls(patterns.select(order), lower[order], upper[order], floor)
 
     def __len__(self) -> int:
@@ -139,12 +139,3 @@ def floor_to_fit(falling_counts: Array, sizes: Array, capacity: int) -> int:
         capacity, int(np.searchsorted(np.cumsum(sizes), item_capacity(capacity), "right"))
     )
     return int(falling_counts[fitting]) if fitting < len(falling_counts) else 0
-
-
-def _by_falling(values: Array) -> Array:
-    """A stable order, by radix sort: NumPy has one for 16 bits only."""
-    rest = values.max(initial=0) - values
-    order = np.argsort(rest.astype(np.uint16), kind="stable")
-    while (rest := rest >> 16).any():
-        order = order[np.argsort(rest[order].astype(np.uint16), kind="stable")]
-    return order

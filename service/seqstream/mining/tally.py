@@ -81,7 +81,7 @@ class Tally:
         floor = max(
             parameters.allowed_error(counts.windows), old.floor + parameters.least_rise(len(block))
         )
-        table, stats = merge([old], block, floor, parameters.capacity, parameters.effort)
+        table, stats = merge([old], block, floor, parameters.capacity, parameters.scaled_effort)
         if stats.limited_by == "budget" and table.floor > old.floor + len(block):
             # Not counting the block at all is less of an error, and keeps every entry.
             table = replace(old, upper=old.upper + len(block), floor=old.floor + len(block))

@@ -39,8 +39,7 @@ def _list_insertions(
 ) -> int:
     suspects = view.feature_count
     if frame.windows:
-        live = load(space.bits, in_play(rows, view, frame.block) + word)
-        suspects = list_suspects(rows, space, cursor, view, first_row(space, view, word, live))
+        suspects = list_suspects(rows, space, cursor, view, frame, word)
     count, has_gaps = 0, frame.itemsets < rows.width
     for i in range(suspects):
         feature = space.suspects[i] if frame.windows else space.ints[view.features + i]
@@ -75,7 +74,7 @@ def _open_slots(
             fits |= here
             if not is_leftmost and position > itemset:
                 earlier_fit |= load(bits, joins + 2 * width + position)
-    cursor.work += 3 * frame.itemsets * width
+    cursor.work += 4 * frame.itemsets * width
 
 
 @inline
@@ -101,7 +100,7 @@ def _keep_taken_by_all(
     for i in range(count):
         insertion = space.insertions[kept] = space.insertions[i]
         kept += is_zero(live & ~_takers(rows, space, view, frame, word, insertion))
-    cursor.work += count * (rows.width + 2)
+    cursor.work += count * (2 * rows.width + 2)
     return kept
 
 
@@ -126,7 +125,7 @@ def _keep_taken_by_a_first(
             break
         best = gain
         _open_slots(rows, space, cursor, view, frame, word)
-        cursor.work += (count - kept) * (rows.width + 2)
+        cursor.work += (count - kept) * (2 * rows.width + 2)
         for i in range(kept, count):
             insertion = space.insertions[i]
             takers = live & _takers(rows, space, view, frame, word, insertion)

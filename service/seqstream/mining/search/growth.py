@@ -85,9 +85,11 @@ def _grow(
 def _view_all(rows: Rows, space: Workspace, cursor: Record, views: Array, frame: Record) -> bool:
     if not has_room(cursor, 0, rows.row_count):
         return False
+    count = 0
     for row in range(rows.row_count):
-        space.ints[row] = row
-    return project(rows, space, cursor, views, frame, rows.row_count)
+        space.ints[count] = row
+        count += rows.starts[row + 1] > rows.starts[row]
+    return project(rows, space, cursor, views, frame, count)
 
 
 @inline
@@ -141,6 +143,10 @@ def _visit(
         if not _view_rows_in_play(rows, space, cursor, views, frame):
             return False
         view = views[frame.level]
+        if view.feature_count < joiner_count:
+            joiners, joiner_count = view.features, view.feature_count
+        if view.feature_count < frame.starter_count:
+            frame.starters, frame.starter_count = view.features, view.feature_count
 
     may_be_closed = _list_children(rows, space, cursor, view, frame, joiners, joiner_count, verdict)
     # Short patterns of windows alone have no insertion that the steps above did not try.
@@ -199,7 +205,7 @@ def _place_child(
         allowed = beyond(rows, view, parent.block)
     new_block(rows, space, view, frame, itemset)
     place(rows, space, view, frame.block, allowed, frame.core, itemset)
-    cursor.work += _PATTERN_WORK + 2 * (rows.width - itemset + 1) * view.words
+    cursor.work += _PATTERN_WORK + (2 + rows.width // 8) * (rows.width - itemset + 1) * view.words
     return True
 
 
@@ -224,7 +230,7 @@ def _is_thin(rows: Rows, view: Record, frame: Record, joiners: int, need: int) -
     tries += frame.starter_count * (rows.width - frame.itemsets)
     # The further the score is above the need, the more patterns will use the view.
     uses = min(frame.score / (need + 1), 8.0)
-    return bool(tries * view.words * uses * rows.tune > live * (2 * rows.typical_length + 12))
+    return bool(tries * view.words * uses > live * (3 * rows.typical_length + 12))
 
 
 @inline
@@ -240,11 +246,11 @@ def _list_children(
 ) -> bool:
     """List the frequent children. False if the pattern is now known not to be closed."""
     leftmost, best = frame.itemsets - 1, 0
-    frame.children = frame.ints_end
+    frame.children, lowest = frame.ints_end, rows.last_features if leftmost else 0
     positions = last_position(rows, leftmost) - leftmost + 1
     for i in range(joiners, joiners + joiner_count):
         feature = space.ints[i]
-        if feature < frame.core and not is_held(space, feature, leftmost):
+        if lowest <= feature < frame.core and not is_held(space, feature, leftmost):
             score = _try(
                 rows, space, cursor, view, frame, frame.block, feature, leftmost, positions
             )
@@ -262,7 +268,7 @@ def _list_children(
         frame.starters = frame.children + frame.joiner_count
         frame.starter_count = frame.child_count - frame.joiner_count
     frame.ints_end += frame.child_count
-    cursor.work += joiner_count + frame.starter_count
+    cursor.work += 2 * (joiner_count + frame.starter_count)
     return bool(verdict != DOMINATED and best < frame.score)
 
 
@@ -284,7 +290,7 @@ def _try(
     allowed += position * view.words
     planes = planes_of(space, view, feature) + position * view.words
     score = count_windows(space.bits, view, allowed, planes, positions)
-    cursor.work += 6 + positions * view.window_words
+    cursor.work += 12 + positions * view.window_words * (1 + rows.width // 24)
     if (rows.needs_window and not score) or score + frame.score - frame.windows <= cursor.need:
         return 0
     if frame.entries:

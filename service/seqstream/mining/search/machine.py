@@ -12,10 +12,12 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
 WORD_BITS = 64 * LANES
+RUN = 32
 _VECTOR = ir.VectorType(ir.IntType(64), LANES)
 _WIDE = ir.IntType(WORD_BITS)
 _untyped_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
@@ -55,20 +57,23 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _address(context: Any, builder: Any, kind: Any, bits: Any, index: Any) -> Any:
-    first = builder.mul(index, index.type(LANES))
+def _address(context: Any, builder: Any, kind: Any, values: Any, first: Any, vector: Any) -> Any:
     if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, bits)
-        for lane in (first, builder.add(first, index.type(LANES - 1))):
-            cgutils.do_boundscheck(context, builder, lane, array.nitems)
-        bits = array.data
-    return builder.bitcast(builder.gep(bits, [first]), _VECTOR.as_pointer())
+        array = context.make_array(kind)(context, builder, values)
+        for index in (first, builder.add(first, first.type(vector.count - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        values = array.data
+    return builder.bitcast(builder.gep(values, [first]), vector.as_pointer())
+
+
+def _word_address(context: Any, builder: Any, kind: Any, bits: Any, index: Any) -> Any:
+    return _address(context, builder, kind, bits, builder.mul(index, index.type(LANES)), _VECTOR)
 
 
 @_untyped_intrinsic
 def load(typing: Any, bits: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, bits, *args), align=8, typ=_VECTOR)
+        return builder.load(_word_address(context, builder, bits, *args), align=8, typ=_VECTOR)
 
     return _WORD(bits, types.int64), build
 
@@ -76,9 +81,23 @@ def load(typing: Any, bits: Any, index: Any) -> Any:
 @_untyped_intrinsic
 def store(typing: Any, bits: Any, index: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, bits, *args[:2]), align=8)
+        builder.store(args[2], _word_address(context, builder, bits, *args[:2]), align=8)
 
     return types.void(bits, types.int64, _WORD), build
+
+
+@_untyped_intrinsic
+def copy_run(typing: Any, target: Any, target_start: Any, source: Any, source_start: Any) -> Any:
+    """Copy `RUN` 32-bit values."""
+    run = ir.VectorType(ir.IntType(32), RUN)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = builder.load(
+            _address(context, builder, source, args[2], args[3], run), align=4, typ=run
+        )
+        builder.store(values, _address(context, builder, target, args[0], args[1], run), align=4)
+
+    return types.void(target, types.int64, source, types.int64), build
 
 
 @_untyped_intrinsic
@@ -154,6 +173,8 @@ def as_pointers(typing: Any, arrays: Any) -> Any:
             context.make_array(kind)(context, builder, value).data if is_bare(kind) else value
             for kind, value in zip(arrays, cgutils.unpack_tuple(builder, args[0]), strict=True)
         ]
-        return context.make_tuple(builder, result, fields)
+        return impl_ret_borrowed(
+            context, builder, result, context.make_tuple(builder, result, fields)
+        )
 
     return result(arrays), build

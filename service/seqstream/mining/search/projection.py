@@ -4,8 +4,18 @@ import numpy as np
 
 from seqstream.jit import inline, step
 from seqstream.mining.arrays import Array
-from seqstream.mining.search.machine import LANES, WORD_BITS, first_bit, prefetch, store, zero
+from seqstream.mining.search.machine import (
+    LANES,
+    RUN,
+    WORD_BITS,
+    copy_run,
+    first_bit,
+    prefetch,
+    store,
+    zero,
+)
 from seqstream.mining.search.workspace import (
+    CACHED_FEATURES,
     POSITION_BITS,
     POSITION_MASK,
     Record,
@@ -16,7 +26,10 @@ from seqstream.mining.search.workspace import (
 )
 
 _ROW_WORK = 12
-_AHEAD = 4
+_FEATURE_WORK = 20
+_AHEAD = 12
+_ROW_START = -(2**31)
+_TOKEN_MASK = 2**31 - 1
 
 
 @inline
@@ -43,9 +56,11 @@ def project(
     view.features = view.table_ends + view.words
     if not has_room(cursor, 0, view.features + 3 * rows.features + 1):
         return False
-    seen = _count_windows(rows, space, cursor, view, listed, windows)
-    seen = _count_entries(rows, space, cursor, view, listed + windows, count - windows, seen)
-    size = _choose_features(rows, space, view, seen, cursor.need) * view.words
+    view.feature_count = 0
+    _count_windows(rows, space, cursor, view, listed, windows)
+    _count_entries(rows, space, cursor, view, listed + windows, count - windows)
+    _reset_counts(rows, space, cursor)
+    size = _assign_planes(rows, space, view) * view.words
     view.planes = frame.bits_end
     blocks = 2 * rows.width * view.words * (frame.itemsets + 1)
     if not has_room(cursor, view.planes + size + blocks + 2 * rows.width * rows.width, 0):
@@ -53,8 +68,8 @@ def project(
         return False
     for word in range(view.planes, view.planes + size):
         store(space.bits, word, zero())
-    _fill(rows, space, view, listed, count, windows)
-    cursor.work += 2 * size + _ROW_WORK * count + seen
+    _fill(rows, space, cursor, view, listed, count, windows)
+    cursor.work += 2 * size + _ROW_WORK * count + _FEATURE_WORK * view.feature_count
     frame.level += 1
     frame.bits_end, frame.ints_end = view.planes + size, view.features + view.feature_count
     return True
@@ -87,32 +102,56 @@ def _measure(rows: Rows, space: Workspace, view: Record, listed: int, count: int
 
 
 @inline
+def _load_batch(rows: Rows, space: Workspace, start: int, end: int, last: int) -> int:
+    """Copy the tokens of listed rows to `batch`, marking each row's first. Returns how many.
+
+    One loop over a batch is about twice as fast as a short loop for each row, whose end the
+    processor cannot foresee.
+    """
+    size = 0
+    for i in range(start, end):
+        prefetch(rows.starts, space.ints[min(i + 2 * _AHEAD, last)])
+        ahead = rows.starts[space.ints[min(i + _AHEAD, last)]]
+        for line in range(0, RUN + 1, 16):
+            prefetch(rows.tokens, ahead + line)
+        first, length = rows.starts[space.ints[i]], rows.starts[space.ints[i] + 1]
+        length, copied = length - first, 0
+        while copied < length:
+            copy_run(space.batch, size + copied, rows.tokens, first + copied)
+            copied += RUN
+        space.batch[size] = rows.tokens[first] | _ROW_START
+        size += length
+    return size
+
+
+@inline
+def _keep_feature(space: Workspace, view: Record, feature: int) -> None:
+    space.ints[view.features + view.feature_count] = feature
+    view.feature_count += 1
+
+
+@inline
 def _count_windows(
     rows: Rows, space: Workspace, cursor: Record, view: Record, listed: int, count: int
-) -> int:
-    """Count tokens by feature, which bounds each one's score. Returns how many were seen."""
-    counts, ints, seen, tokens = space.counts, space.ints, view.features, 0
-    for i in range(listed, listed + count):
-        ahead = rows.starts[ints[min(i + _AHEAD, listed + count - 1)]]
-        prefetch(rows.tokens, ahead)
-        prefetch(rows.tokens, ahead + 16)
-        start, end = rows.starts[ints[i]], rows.starts[ints[i] + 1]
-        for token in range(start, end):
-            feature = rows.tokens[token] >> POSITION_BITS
-            ints[seen] = feature
-            seen += counts[feature] == 0
-            counts[feature] += 1
-        tokens += end - start
-    cursor.work += 2 * tokens
-    return seen - view.features
+) -> None:
+    """Count tokens by feature, which bounds each one's score, and keep those that pass."""
+    origin, passing, end = cursor.origin, cursor.origin + cursor.need + 1, listed + count
+    for start in range(listed, end, 64):
+        size = _load_batch(rows, space, start, min(start + 64, end), end - 1)
+        for i in range(size):
+            feature = (space.batch[i] & _TOKEN_MASK) >> POSITION_BITS
+            total = space.counts[feature] = max(space.counts[feature], origin) + 1
+            if total == passing:
+                _keep_feature(space, view, feature)
+        cursor.work += size * (2 if rows.features < 4 * CACHED_FEATURES else 4)
 
 
 @inline
 def _count_entries(
-    rows: Rows, space: Workspace, cursor: Record, view: Record, listed: int, count: int, seen: int
-) -> int:
+    rows: Rows, space: Workspace, cursor: Record, view: Record, listed: int, count: int
+) -> None:
     """Add the gain of each table's first entry that holds the feature."""
-    table = stamp = -1
+    origin, passing, table, stamp = cursor.origin, cursor.origin + cursor.need + 1, -1, 0
     for i in range(listed, listed + count):
         row = space.ints[i]
         if rows.table[row - rows.windows] != table:
@@ -121,64 +160,82 @@ def _count_entries(
             feature = rows.tokens[token] >> POSITION_BITS
             if space.stamps[feature] == stamp:
                 continue
-            space.stamps[feature] = stamp
-            if not space.counts[feature]:
-                if rows.needs_window:
-                    continue
-                space.ints[view.features + seen] = feature
-                seen += 1
-            space.counts[feature] += rows.gain[row - rows.windows]
-        cursor.work += 2 * (rows.starts[row + 1] - rows.starts[row])
-    return seen
+            space.stamps[feature], total = stamp, max(space.counts[feature], origin)
+            if total < passing and (total > origin or not rows.needs_window):
+                space.counts[feature] = min(total + rows.gain[row - rows.windows], passing)
+                if space.counts[feature] == passing:
+                    _keep_feature(space, view, feature)
+        cursor.work += 3 * (rows.starts[row + 1] - rows.starts[row])
 
 
 @inline
-def _choose_features(rows: Rows, space: Workspace, view: Record, seen: int, need: int) -> int:
-    """Keep the features that can pass `need`, and return how many planes they take."""
-    # The first planes take the tokens of all other features, which spares `_fill` a branch.
-    planes, kept = rows.width + 1, 0
-    for i in range(seen):
-        feature = space.ints[view.features + i]
-        if space.counts[feature] > need:
-            space.ints[view.features + kept] = feature
-            kept += 1
-            is_last = feature < rows.last_features
-            space.plane_of[view.plane_of + feature] = planes if is_last else planes - 1
-            planes += 1 if is_last else rows.width - 1
-        space.counts[feature] = 0
-    view.feature_count = kept
+def _reset_counts(rows: Rows, space: Workspace, cursor: Record) -> None:
+    cursor.origin += cursor.need + rows.starts[rows.row_count] + 1
+    if cursor.origin > 2**61:
+        cursor.origin = 0
+        for feature in range(rows.features):
+            space.counts[feature] = 0
+
+
+@inline
+def _assign_planes(rows: Rows, space: Workspace, view: Record) -> int:
+    """Returns how many there are. The first two stay empty, for the features left out."""
+    planes = 2
+    for i in range(view.features, view.features + view.feature_count):
+        is_last = space.ints[i] < rows.last_features
+        space.plane_of[view.plane_of + space.ints[i]] = planes if is_last else planes - 1
+        planes += 1 if is_last else rows.width - 1
     return planes
 
 
 @inline
 def _fill(
-    rows: Rows, space: Workspace, view: Record, listed: int, count: int, windows: int
+    rows: Rows,
+    space: Workspace,
+    cursor: Record,
+    view: Record,
+    listed: int,
+    count: int,
+    windows: int,
 ) -> None:
-    bit, table, table_start = 0, -1, view.window_words
-    for i in range(count):
-        row = space.ints[listed + i]
-        if i >= windows and rows.table[row - rows.windows] != table:
-            table = rows.table[row - rows.windows]
-            _end_table(space, view, table_start, _whole_words(bit))
-            table_start = _whole_words(bit)
-            bit = table_start * WORD_BITS
-        space.ints[view.rows + bit] = row
-        _set_bits(rows, space, view, row, bit)
-        bit += 1
-    _end_table(space, view, table_start, view.words)
+    """Set the bits of the windows, then those of each table from a new word."""
+    start, end, word = listed, listed + windows, 0
+    while start < listed + count:
+        if end == start:
+            end = _end_of_table(rows, space, start, listed + count)
+        for i in range(end - start):
+            space.ints[view.rows + word * WORD_BITS + i] = space.ints[start + i]
+        for first in range(start, end, 64):
+            size = _load_batch(rows, space, first, min(first + 64, end), end - 1)
+            set_bits = _fill_lane(space, view, word * LANES + (first - start) // 64, size)
+            cursor.work += set_bits * (1 if view.feature_count < CACHED_FEATURES else 4)
+        next_word = word + _whole_words(end - start)
+        for i in range(word, next_word):
+            space.ints[view.table_ends + i] = next_word
+        start, word = end, next_word
 
 
 @inline
-def _end_table(space: Workspace, view: Record, start: int, end: int) -> None:
-    for word in range(start, end):
-        space.ints[view.table_ends + word] = end
+def _end_of_table(rows: Rows, space: Workspace, start: int, limit: int) -> int:
+    end, table = start, rows.table[space.ints[start] - rows.windows]
+    while end < limit and rows.table[space.ints[end] - rows.windows] == table:
+        end += 1
+    return end
 
 
 @inline
-def _set_bits(rows: Rows, space: Workspace, view: Record, row: int, bit: int) -> None:
-    lane, lanes, plane_of = view.planes * LANES + (bit >> 6), view.words * LANES, view.plane_of
-    mask = np.uint64(1) << np.uint64(bit & 63)
-    for i in range(rows.starts[row], rows.starts[row + 1]):
-        token = rows.tokens[i]
-        plane = space.plane_of[plane_of + (token >> POSITION_BITS)] + (token & POSITION_MASK)
-        space.bits[lane + plane * lanes] |= mask
+def _fill_lane(space: Workspace, view: Record, lane: int, size: int) -> int:
+    """Set the bits of one batch, and count them."""
+    # Which tokens have a plane cannot be foreseen either, so the others are dropped branch-free.
+    kept, bit, plane_of = 0, -1, view.plane_of
+    for i in range(size):
+        token = space.batch[i]
+        bit += token < 0
+        plane = space.plane_of[plane_of + ((token & _TOKEN_MASK) >> POSITION_BITS)]
+        space.marks[kept] = np.int64(plane + (token & POSITION_MASK)) << 6 | bit
+        kept += plane != 0
+    first, lanes = view.planes * LANES + lane, view.words * LANES
+    for i in range(kept):
+        mark = space.marks[i]
+        space.bits[first + (mark >> 6) * lanes] |= np.uint64(1) << np.uint64(mark & 63)
+    return kept

@@ -4,6 +4,7 @@ from seqstream.jit import inline
 from seqstream.mining.search.machine import is_zero, load, zero
 from seqstream.mining.search.placement import beyond, first_row, in_play, reach_of
 from seqstream.mining.search.workspace import (
+    CACHED_FEATURES,
     POSITION_BITS,
     Record,
     Rows,
@@ -28,14 +29,36 @@ def first_word_in_play(rows: Rows, space: Workspace, view: Record, frame: Record
 
 
 @inline
-def list_suspects(rows: Rows, space: Workspace, cursor: Record, view: Record, row: int) -> int:
-    """What all rows hold, one row holds. Writes its features to `suspects`, and counts them."""
-    count, stamp = 0, new_stamp(cursor)
+def list_suspects(
+    rows: Rows, space: Workspace, cursor: Record, view: Record, frame: Record, first: int
+) -> int:
+    """Write to `suspects` the features that may be in all windows in play, and count them.
+
+    Those are in the first row, and in the last word of windows, which is least like it.
+    """
+    bits, words, live = space.bits, view.words, in_play(rows, view, frame.block)
+    row = first_row(space, view, first, load(bits, live + first))
+    last = view.window_words - 1 if frame.windows else first
+    while is_zero(load(bits, live + last)):
+        last -= 1
+    count, stamp, sample = 0, new_stamp(cursor), load(bits, live + last)
     for token in range(rows.starts[row], rows.starts[row + 1]):
-        feature = space.suspects[count] = rows.tokens[token] >> POSITION_BITS
-        count += in_view(space, view, feature) & (space.stamps[feature] != stamp)
-        space.stamps[feature] = stamp
-    cursor.work += 2 * (rows.starts[row + 1] - rows.starts[row])
+        feature = rows.tokens[token] >> POSITION_BITS
+        if rows.width > 3 and space.stamps[feature] == stamp:
+            continue
+        # A feature that is not in the view gets planes 0 and 1, which are empty.
+        planes, is_last = planes_of(space, view, feature) + last, feature < rows.last_features
+        holders = load(bits, planes + (not is_last) * words)
+        for position in range(
+            2, rows.width if in_view(space, view, feature) and not is_last else 0
+        ):
+            holders |= load(bits, planes + position * words)
+        has_a_place = space.held[feature] != (1 if is_last else (1 << rows.width) - 2)
+        if is_zero(sample & ~holders) & has_a_place & (space.stamps[feature] != stamp):
+            space.suspects[count], space.stamps[feature] = feature, stamp
+            count += 1
+    work = (3 + rows.width) * (rows.starts[row + 1] - rows.starts[row])
+    cursor.work += work * (1 if view.feature_count < CACHED_FEATURES else 4)
     return count
 
 
@@ -44,9 +67,8 @@ def absorb_or_prune(
     rows: Rows, space: Workspace, cursor: Record, view: Record, frame: Record
 ) -> int:
     first = first_word_in_play(rows, space, view, frame)
-    row = first_row(space, view, first, load(space.bits, in_play(rows, view, frame.block) + first))
     verdict, leftmost = OPEN, frame.itemsets - 1
-    for i in range(list_suspects(rows, space, cursor, view, row)):
+    for i in range(list_suspects(rows, space, cursor, view, frame, first)):
         feature = space.suspects[i]
         planes = planes_of(space, view, feature)
         is_last = feature < rows.last_features
@@ -92,7 +114,7 @@ def _in_every_gap(
         if not is_zero(load(bits, live + word) & ~found):
             break
         word += 1
-    cursor.work += (word - first + 2) * (rows.width - itemset)
+    cursor.work += (word - first + 2) * (rows.width - itemset) * (1 + rows.width // 12)
     return word == words
 
 
@@ -111,15 +133,17 @@ def _at_every_nearest_fit(
     block, positions = space.block_of[view.block_of + itemset], rows.width if itemset else 1
     word = first
     while word < words:
-        unplaced, missing = load(bits, live + word), zero()
-        for position in range(itemset, positions):
+        unplaced = load(bits, live + word)
+        fits = load(bits, block + itemset * words + word)
+        missing = unplaced & fits & ~load(bits, planes + itemset * words + word)
+        for position in range(itemset + 1, positions):
+            unplaced = unplaced & ~fits
             fits = load(bits, block + position * words + word)
             missing |= unplaced & fits & ~load(bits, planes + position * words + word)
-            unplaced = unplaced & ~fits
         if not is_zero(missing):
             break
         word += 1
-    cursor.work += (word - first + 4) * (positions - itemset)
+    cursor.work += 8 + (word - first + 2) * (positions - itemset) * (1 + rows.width // 12)
     return word == words
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from seqstream.mining.arrays import Array, gather, joined_starts, with_room
 from seqstream.mining.search.growth import FINISHED, OUTPUT_FULL, STACK_FULL, grow
-from seqstream.mining.search.machine import LANES
+from seqstream.mining.search.machine import LANES, RUN
 from seqstream.mining.search.workspace import (
     CURSOR,
     FRAME,
@@ -57,11 +57,14 @@ class Search:
         self._cursor["need"], self._cursor["last_root"] = need, rows.last_features
         self._frames, self._views = np.zeros(rows.longest + 2, FRAME), np.zeros(MAX_VIEWS, VIEW)
         self._frames["level"][0] = NO_VIEW
+        batch = min(64 * rows.longest, len(rows.tokens)) + RUN
         self._space = Workspace(
             bits=np.empty(0, np.uint64),
             ints=np.empty(0, np.int32),
             plane_of=np.zeros(MAX_VIEWS * rows.features, np.int32),
             block_of=np.zeros(MAX_VIEWS * rows.width, np.int64),
+            batch=np.empty(batch, np.int32),
+            marks=np.empty(batch, np.int64),
             counts=np.zeros(rows.features, np.int64),
             stamps=np.zeros(rows.features, np.int64),
             pattern=np.empty(rows.longest + 1, np.int32),

@@ -67,6 +67,7 @@ CURSOR = _record(
     "found",
     "items",  # in all patterns found
     "stamp",
+    "origin",  # of `Workspace.counts`: anything below is left over, and means 0
     "bits_size",
     "ints_size",
     "bits_wanted",
@@ -74,11 +75,13 @@ CURSOR = _record(
 )
 NO_VIEW = -1
 MAX_VIEWS = 32
+# With more features than this, most steps miss the processor's cache, and count as more work.
+CACHED_FEATURES = 4096
 
 
 class Rows(NamedTuple):
     starts: Array
-    tokens: Array
+    tokens: Array  # with `RUN` spare ones at the end
     table: Array  # this and the next two are indexed by `row - windows`
     gain: Array
     lower: Array
@@ -96,7 +99,6 @@ class Rows(NamedTuple):
     typical_length: int
     needs_window: bool  # skip what no window supports
     dense: bool  # all roots share one view
-    tune: float
 
 
 class Workspace(NamedTuple):
@@ -104,6 +106,8 @@ class Workspace(NamedTuple):
     ints: Array  # a stack of lists
     plane_of: Array  # for each view and feature, its plane for position 0; 0 if it has none
     block_of: Array  # for each view and itemset of the pattern, its block
+    batch: Array  # the tokens of up to 64 rows
+    marks: Array  # the plane and bit of those tokens
     counts: Array
     stamps: Array
     pattern: Array  # tokens, with the itemset's number as the position

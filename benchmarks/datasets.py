@@ -1,0 +1,22 @@
+"""The public data sets as Python lists."""
+
+from functools import cache
+
+from benchmarks.measure import DATA
+
+FILES = {
+    "retail": "retail.dat",
+    "mushroom": "mushroom.dat",
+    "KOSARAK": "KOSARAK.txt",
+    "hdfs_train": "hdfs_train.txt",
+}
+
+
+@cache
+def load(name):
+    """Transactions, and their keys or None. The click and log files hold a key's events a line."""
+    lines = [list(map(int, line.split())) for line in (DATA / FILES[name]).read_text().splitlines()]
+    if FILES[name].endswith(".dat"):
+        return lines, None
+    events = [(key, item) for key, line in enumerate(lines) for item in line if item >= 0]
+    return [[item] for _, item in events], [key for key, _ in events]

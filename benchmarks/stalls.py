@@ -1,0 +1,72 @@
+"""The slowest block or refresh on streams made to be hard, against a plain block of retail."""
+
+import random
+import statistics
+
+from benchmarks.datasets import load
+from benchmarks.measure import markdown
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.report import report_of
+from seqstream.mining.tally import Tally
+from seqstream.mining.transactions import Transactions
+from seqstream.mining.warmup import warm_up
+from seqstream.mining.windows import OpenKeys
+
+BATCH = 8192
+
+
+def streams():
+    rng, (retail, _), (mushroom, _) = random.Random(0), load("retail"), load("mushroom")
+    yield "mushroom, 9 times over", 3, mushroom * 9
+    yield "mushroom, 9 times over", 5, mushroom * 9
+    yield "50 mushroom rows", 3, mushroom[:50]
+    yield "1,000 mushroom rows", 3, mushroom[:1000]
+    yield "mushroom inside retail", 3, retail[:40_000] + mushroom + retail[40_000:] + retail
+    yield "200 constant items", 3, [list(range(200))] * 20_000
+    nearly = [[item for item in range(200) if rng.random() < 0.99] for _ in range(20_000)]
+    yield "200 nearly constant items", 3, nearly
+    for items in (6000, 100_000):
+        huge = [rng.sample(range(items), 5000) for _ in range(700)]
+        yield f"5,000 of {items:,} items", 3, huge
+    yield "3 random symbols", 32, [[rng.randrange(3)] for _ in range(70_000)]
+    cycle = [[rng.randrange(20) if rng.random() < 0.1 else n % 20] for n in range(70_000)]
+    yield "a cycle of 20, 10% noise", 32, cycle
+
+
+def replay(stream, window):
+    """The seconds of each block and of a refresh after each batch, and the last report."""
+    parameters = Parameters(window=window)
+    keys, tally, blocks, refreshes = OpenKeys(window, 1), Tally(parameters), [], []
+    batch = min(BATCH, max(len(stream) // 4, 50))
+    for start in range(0, len(stream), batch):
+        windows = keys.push(Transactions.of(stream[start : start + batch]))
+        blocks += [stats.seconds for stats in tally.add(windows)]
+        report = report_of([tally.counts()], parameters, max_patterns=10_000)
+        refreshes.append(report.stats.seconds)
+    return blocks, refreshes, report
+
+
+def run():
+    warm_up()
+    plain = statistics.median(replay(load("retail")[0] * 3, 3)[0])
+    rows = [{"a plain retail block, ms": 1000 * plain}]
+    for name, window, stream in streams():
+        blocks, refreshes, report = replay(stream, window)
+        assert report.complete or "Raise min_support" in report.reason
+        rows.append(
+            {
+                "stream": name,
+                "window": window,
+                "slowest block": max(blocks) / plain if blocks else None,
+                "last block": blocks[-1] / plain if blocks else None,
+                "slowest refresh": max(refreshes) / plain,
+                "patterns": len(report.patterns),
+                "listed above, % of windows": 100 * report.stats.floor / report.windows,
+                "complete": "yes" if report.complete else "no",
+            }
+        )
+    return rows
+
+
+if __name__ == "__main__":
+    print(markdown(run()))

@@ -1,0 +1,92 @@
+import copy
+import random
+
+import numpy as np
+import pytest
+
+from seqstream.errors import StateError
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.report import bounds_of, report_of
+from seqstream.mining.tally import Tally
+from seqstream.mining.transactions import Transactions
+from seqstream.mining.windows import OpenKeys
+
+PARAMETERS = Parameters(min_support=0.1, block=40, max_keys=5)
+
+
+def batch(seed, length=100):
+    rng = random.Random(seed)
+    stream = [rng.sample("abcdef", rng.randint(0, 3)) for _ in range(length)]
+    return Transactions.of(stream, rng.choices([None, *range(6)], k=length))
+
+
+def fed(parameters=PARAMETERS):
+    keys, tally = OpenKeys(parameters.window, parameters.max_keys), Tally(parameters)
+    tally.add(keys.push(batch(0)))
+    return keys, tally
+
+
+def restored(state, parameters=PARAMETERS):
+    keys, tally = OpenKeys(parameters.window, parameters.max_keys), Tally(parameters)
+    keys.restore(state["keys"])
+    tally.restore(state["tally"])
+    return keys, tally
+
+
+def state_of(keys, tally):
+    return {"keys": keys.state(), "tally": tally.state()}
+
+
+def carry_on(keys, tally, parameters=PARAMETERS):
+    tally.add(keys.push(batch(1)))
+    report = report_of([tally.counts()], parameters)
+    return list(report.patterns), bounds_of([tally.counts()], [[["a"], ["b", "c"]]]), keys.evicted
+
+
+def test_a_restored_miner_goes_on_as_the_original():
+    original = fed()
+    state = state_of(*original)
+    expected = carry_on(*original)
+    assert carry_on(*restored(state)) == expected
+    assert carry_on(*restored(state)) == expected
+
+
+def test_smaller_limits_apply_after_a_restore():
+    smaller = Parameters(min_support=0.1, block=7, max_keys=2, capacity=3)
+    keys, tally = restored(state_of(*fed()), smaller)
+    carry_on(keys, tally, smaller)
+    assert (keys.open, tally.windows) == (2, 200)
+    assert len(tally.counts().table) <= 3
+
+
+def test_another_window_is_refused():
+    with pytest.raises(StateError, match="another window"):
+        restored(state_of(*fed()), Parameters(window=4))
+
+
+def leaves(state):
+    for name, value in state.items():
+        yield from leaves(value) if isinstance(value, dict) else [(state, name)]
+
+
+def test_damaged_state_is_refused_or_harmless():
+    """With bounds checked, this shows that validation keeps the kernels inside their arrays."""
+    intact, rng, refused = state_of(*fed()), random.Random(0), 0
+    for _ in range(1500):
+        state = copy.deepcopy(intact)
+        holder, name = rng.choice(list(leaves(state)))
+        value = holder[name]
+        if isinstance(value, np.ndarray) and rng.random() < 0.8:
+            place = rng.randrange(len(value))
+            value[place] = np.int64(rng.choice([-2, -1, 0, 1, 3, 2**31 - 1, 2**61])).astype(
+                value.dtype
+            )
+        else:
+            holder[name] = rng.choice([None, -1, 0, 1, 2, 33, 2**61, "a", np.zeros(1, np.int32)])
+        try:
+            miner = restored(state)
+        except StateError:
+            refused += 1
+        else:
+            carry_on(*miner)
+    assert 500 < refused < 1500
