@@ -5,6 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqstream.errors import InputError as InputError
+    from seqstream.insight.analysis import Analysis as Analysis
+    from seqstream.insight.explanation import Explanation as Explanation
+    from seqstream.insight.library import analyze as analyze
+    from seqstream.insight.library import explain as explain
+    from seqstream.insight.questions import ScoredPattern as ScoredPattern
     from seqstream.mining.exact import common_sequences as common_sequences
     from seqstream.mining.miner import Miner as Miner
     from seqstream.mining.patterns import Bounds as Bounds
@@ -16,6 +21,8 @@ if TYPE_CHECKING:
     from seqstream.records.rows.formats import RowFormat as RowFormat
     from seqstream.records.rows.sampler import sample_file as sample_file
     from seqstream.records.rows.splitter import split_file as split_file
+    from seqstream.records.scores import Growth as Growth
+    from seqstream.records.scores import Score as Score
     from seqstream.sampling.learning import sample_size as sample_size
     from seqstream.sampling.reservoir import Reservoir as Reservoir
 
@@ -35,6 +42,13 @@ _HOMES = {
     "Pattern": "mining.patterns",
     "Patterns": "mining.patterns",
     "Report": "mining.report",
+    "analyze": "insight.library",
+    "explain": "insight.library",
+    "Analysis": "insight.analysis",
+    "Explanation": "insight.explanation",
+    "ScoredPattern": "insight.questions",
+    "Score": "records.scores",
+    "Growth": "records.scores",
 }
 __all__ = sorted(_HOMES)
 

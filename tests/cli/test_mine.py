@@ -35,14 +35,15 @@ def supports(result):
 def test_the_four_outputs_agree(run):
     assert run(PAPER, "--min-count", 3, "--output", "spmf").stdout == "a #SUP: 3\na -1 b #SUP: 4\n"
     rows = list(csv.reader(run(PAPER, "--min-count", 3, "--output", "csv").stdout.splitlines()))
-    assert rows[1:] == [
+    assert [row[:5] for row in rows[1:]] == [
         ["a -> b", "2", "4", "4", '[["a"], ["b"]]'],
         ["a", "1", "3", "3", '[["a"]]'],
     ]
-    table = run(PAPER, "--min-count", 3).stdout
+    table = run(PAPER, "--min-count", 3, "--no-scores").stdout
     assert "at least 3 of 8 windows" in table
     assert re.search(r"4 +50.0% +a -> b", table)
     report = json.loads(run(PAPER, "--min-count", 3, "--output", "json").stdout)
+    assert report["patterns"][0].pop("score")["hits"] == int(rows[1][rows[0].index("hits")]) == 4
     assert report["patterns"][0] == {"sequence": [["a"], ["b"]], "lower": 4, "upper": 4}
     assert (report["windows"], report["threshold"], report["complete"]) == (8, 3, True)
 
@@ -53,7 +54,7 @@ def test_items_stay_text_in_every_output(run):
     assert not any("\x1b" in text or "\x9b" in text for text in outputs.values())
     assert '"a b"' in outputs["spmf"]
     [_, row] = csv.reader(run('["=1+1"]\n' * 2, "--output", "csv").stdout.splitlines())
-    assert (row[0], json.loads(row[-1])) == ("'=1+1", [["=1+1"]])
+    assert (row[0], json.loads(row[4])) == ("'=1+1", [["=1+1"]])
 
 
 def test_min_count_alone_is_the_threshold_and_variables_play_no_part(run):
@@ -79,7 +80,7 @@ def test_bad_flags_exit_with_2(run, flags, message):
 def test_keys_that_occur_once_get_advice(run):
     log = "id,page\n" + "".join(f"{number},home\n" for number in range(50))
     assert "--window-by partition" in run(log, "--key", "id", "--item", "page").stderr
-    result = run(log, "--key", "id", "--item", "page", "--window-by", "partition")
+    result = run(log, "--key", "id", "--item", "page", "--window-by", "partition", "--all")
     assert "home -> home" in result.stdout
     assert not result.stderr
 

@@ -1,70 +1,93 @@
-"""The forms in which `seqstream mine` writes a report."""
+"""The forms in which `seqstream mine` writes its answers."""
 
 import csv
 import json
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
+import msgspec
+
+from seqstream.cli.table import Overview, table_of
 from seqstream.cli.terminal import printable
+from seqstream.insight.questions import GROWTH_COLUMNS, SCORE_COLUMNS, ScoredPattern
 
 if TYPE_CHECKING:
-    from seqstream.mining.report import Report
+    from seqstream.insight.analysis import Analysis
+    from seqstream.insight.shuffles import ShuffleCheck
 
-TABLE_ROWS = 30
+
+class Names(NamedTuple):
+    file: str
+    baseline: str | None
 
 
-def write_table(report: "Report", name: str, out: TextIO) -> None:
-    bounded = f", each count within {report.max_error:,}" if report.max_error else ""
-    out.write(
-        f"{len(report.patterns):,} closed patterns in at least {report.threshold:,} of"
-        f" {report.windows:,} windows of {report.window}{bounded}\n"
+def write_table(analysis: "Analysis", names: Names, out: TextIO) -> None:
+    report = analysis.report
+    overview = Overview(
+        report.windows,
+        report.window,
+        report.threshold,
+        report.max_error,
+        analysis.scored_windows,
+        analysis.outcomes,
+        names.baseline and printable(names.baseline),
     )
-    shown = list(report.patterns[:TABLE_ROWS])
-    if not shown:
-        return
-    counts = [f"{p.upper:,}" if p.lower == p.upper else f"{p.lower:,}..{p.upper:,}" for p in shown]
-    width = max(map(len, ["windows", *counts]))
-    out.write(f"\n{'windows':>{width}}   share  pattern\n")
-    for pattern, count in zip(shown, counts, strict=True):
-        share = pattern.upper / report.windows
-        out.write(f"{count:>{width}}  {share:6.1%}  {printable(str(pattern))}\n")
-    if rest := len(report.patterns) - len(shown):
-        out.write(f"\nand {rest:,} more; --output csv, json or spmf lists them all\n")
+    out.write(table_of(analysis.patterns(), analysis.question, overview))
+    if analysis.shuffles:
+        out.write(f"\n{shuffle_remark(analysis.shuffles)}\n")
 
 
-def write_json(report: "Report", name: str, out: TextIO) -> None:
+def shuffle_remark(check: "ShuffleCheck") -> str:
+    return (
+        f"Of {len(check.shuffled_lifts):,} shuffles, {check.lift_matched:,} matched the best lift"
+        f" ({check.lift:,.2f}) and {check.bound_matched:,} the best bound ({check.bound:,.2f})."
+    )
+
+
+def write_json(analysis: "Analysis", names: Names, out: TextIO) -> None:
     """One report as the service publishes them: the file is a topic, read to its end."""
-    names = ("windows", "window", "threshold", "max_error", "complete", "reason", "evicted_keys")
+    fields = ("windows", "window", "threshold", "max_error", "complete", "reason", "evicted_keys")
     whole = {
-        **{"schema_version": 1, "topic": name, "scope": "topic", "partition": None, "offsets": {}},
-        **{name: getattr(report, name) for name in names},
-        **{"epoch": 0, "report_id": "file", "part": 0, "parts": 1},
-        "patterns": [pattern._asdict() for pattern in report.patterns],
+        **{"schema_version": 1, "topic": names.file, "scope": "topic", "partition": None},
+        **{field: getattr(analysis.report, field) for field in fields},
+        **{"offsets": {}, "epoch": 0, "report_id": "file", "part": 0, "parts": 1},
+        "scored_windows": analysis.scored_windows or 0,
+        "patterns": list(map(_fields_of, analysis)),
     }
-    out.write(json.dumps(whole, separators=(",", ":")) + "\n")
+    out.write(json.dumps(whole, separators=(",", ":"), default=msgspec.structs.asdict) + "\n")
 
 
-def write_csv(report: "Report", name: str, out: TextIO) -> None:
+def _fields_of(pattern: ScoredPattern) -> dict[str, Any]:
+    return {name: value for name, value in pattern._asdict().items() if value is not None}
+
+
+def write_csv(analysis: "Analysis", names: Names, out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["pattern", "length", "lower", "upper", "sequence"])
+    header = ["pattern", "length", "lower", "upper", "sequence"]
+    if analysis.scores is not None:
+        header += SCORE_COLUMNS
+    if names.baseline is not None:
+        header += GROWTH_COLUMNS
+    writer.writerow(header)
     quoted = cache(_json_of)
-    for pattern in report.patterns:
-        text = printable(str(pattern))
+    for pattern in analysis:
+        text = str(pattern)
         # A spreadsheet would run such a cell as a formula. `sequence` holds the items unchanged.
-        text = "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        text = "'" + text if text.startswith(("=", "+", "-", "@")) else text
         sequence = f"[{', '.join(map(quoted, pattern.sequence))}]"
-        writer.writerow([text, len(pattern.sequence), pattern.lower, pattern.upper, sequence])
+        row = [text, len(pattern.sequence), pattern.lower, pattern.upper, sequence]
+        writer.writerow([*row, *pattern.figures().values()])
 
 
-def write_spmf(report: "Report", name: str, out: TextIO) -> None:
+def write_spmf(analysis: "Analysis", names: Names, out: TextIO) -> None:
     """Sorted as text, so that two results can be compared with diff."""
     spelled = cache(lambda itemset: " ".join(map(_spmf_item, itemset)))
     lines = [
-        f"{' -1 '.join(map(spelled, sequence))} #SUP: {upper}"
-        + (f" #LOWER: {lower}\n" if report.max_error else "\n")
-        for sequence, lower, upper in report.patterns
+        f"{' -1 '.join(map(spelled, pattern.sequence))} #SUP: {pattern.upper}"
+        + (f" #LOWER: {pattern.lower}\n" if analysis.report.max_error else "\n")
+        for pattern in analysis
     ]
     out.writelines(sorted(lines))
 
@@ -80,7 +103,7 @@ def _json_of(value: object) -> str:
     return text if text.isprintable() else json.dumps(value)
 
 
-WRITERS: dict[str, Callable[["Report", str, TextIO], None]] = {
+WRITERS: dict[str, Callable[["Analysis", Names, TextIO], None]] = {
     "table": write_table,
     "json": write_json,
     "csv": write_csv,

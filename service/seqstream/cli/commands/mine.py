@@ -2,30 +2,54 @@
 
 import io
 import sys
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
-from seqstream.cli.outputs import WRITERS
+from seqstream.cli.outputs import WRITERS, Names, shuffle_remark
+from seqstream.cli.questions import question_flags, question_from
 from seqstream.cli.terminal import messages, progress_bar
 from seqstream.errors import InputError
-from seqstream.mining.parameters import Parameters
+from seqstream.records.durations import milliseconds_of
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
 
 if TYPE_CHECKING:
-    from seqstream.mining.report import Report
+    from seqstream.insight.analysis import Analysis, Reader
+    from seqstream.insight.shuffles import Shuffling
     from seqstream.records.files.batches import Batch
+    from seqstream.records.files.source import Source
 
 
 @click.command()
 @click.argument("file")
 @click.option(
     "--output", type=click.Choice(list(WRITERS)), default="table", help="[default: table]"
+)
+@question_flags
+@click.option(
+    "--against",
+    metavar="BASELINE",
+    help="Rank what is new or has grown, against this file. It is read with the same flags.",
+)
+@click.option(
+    "--shuffles",
+    type=int,
+    metavar="N",
+    help="Check the findings against N shuffles of the transactions between keys, such as 20.",
+)
+@click.option(
+    "--shuffle-within", metavar="DURATION", help="Shuffle only within periods, such as 365d."
+)
+@click.option("--seed", type=int, default=0, help="For the shuffles.  [default: 0]")
+@click.option(
+    "--scores/--no-scores",
+    default=True,
+    help="Without scores there are only counts, and --error reads the file only once.",
 )
 @click.option(
     "--error",
@@ -36,63 +60,76 @@ if TYPE_CHECKING:
 @flags(MiningSettings, [name for name in MiningSettings.model_fields if name != "error"])
 @file_flags
 @flags(ShapingSettings, [n for n in ShapingSettings.model_fields if n != "allowed_lateness"])
-def command(file: str, output: str, threads: int | None, **given: Any) -> None:
-    """Find the frequent closed patterns of FILE (`-` is standard input).
+def command(
+    file: str, output: str, against: str | None, scores: bool, threads: int | None, **given: Any
+) -> None:
+    """Find what follows what in FILE (`-` is standard input).
 
-    The result is exact, unless --error is given. --min-count given alone is the threshold.
+    The table shows the sequences that stand out from chance. The other outputs hold every frequent
+    closed pattern. The result is exact, unless --error is given.
+
+    --min-count given alone is the threshold. With no threshold, --top finds one. With --leads-to,
+    --min-support is a share of the windows that end in those items.
     """
+    find_threshold = given["min_count"] is None and given["min_support"] is None
     if given["min_count"] is not None and given["min_support"] is None:
         given["min_support"] = 0
     mining, shaping = settings_from(MiningSettings, given), settings_from(ShapingSettings, given)
-    parameters = mining.parameters()
-    with open_input(file, given, shaping, by_key=mining.window_by == "key") as source:
+    question = question_from(given, ranked=scores and output == "table")
+    if file == against == "-":
+        raise InputError("only one of FILE and --against can be standard input")
+    if output == "spmf":  # it has no place for scores
+        scores &= bool(question.needs_scores or against or given["shuffles"])
+    with ExitStack() as opened:
+
+        def reader(path: str, rereadable: bool) -> "Reader":
+            how = {"by_key": mining.window_by == "key", "rereadable": rereadable}
+            return _reader(opened.enter_context(open_input(path, given, shaping, **how)))
+
+        read = reader(file, rereadable=scores and mining.error is not None)
+        baseline = None if against is None else reader(against, rereadable=False)
+        from seqstream.insight.analysis import Plan, analysis_of
         from seqstream.jit import announcing_compilation
 
-        with announcing_compilation(_say_compiling):
-            if parameters.error is None:
-                batches = read_with_progress(source, "Reading")
-                report, streams = _exactly(batches, parameters, threads)
-            else:
-                report, streams = _in_one_pass(read_with_progress(source, "Mining"), parameters)
-            if not report.windows:
-                raise InputError("the input holds no transactions")
-            if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
-                sys.stdout.reconfigure(encoding="utf-8")
-            WRITERS[output](report, file, sys.stdout)
-    _remark_on(report, streams)
+        opened.enter_context(announcing_compilation(_say_compiling))
+        plan = Plan(question, scores, find_threshold, baseline, _shuffling(given), threads)
+        analysis = analysis_of(read, mining.parameters(), plan, lambda: progress_bar("Mining"))
+        if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
+            sys.stdout.reconfigure(encoding="utf-8")
+        WRITERS[output](analysis, Names(file, against), sys.stdout)
+    if analysis.shuffles and output != "table":
+        messages.print(shuffle_remark(analysis.shuffles))
+    _remark_on(analysis)
+
+
+def _reader(source: "Source") -> "Reader":
+    def read_again() -> Iterator["Batch"]:
+        with progress_bar("Scoring") as update:
+            yield from source.batches(update)
+
+    first = iter([read_with_progress(source, "Reading")])
+    return lambda: next(first, None) or read_again()
+
+
+def _shuffling(given: dict[str, Any]) -> "Shuffling | None":
+    from seqstream.insight.shuffles import Shuffling
+
+    within = None if given["shuffle_within"] is None else milliseconds_of(given["shuffle_within"])
+    if given["shuffles"] is not None:
+        return Shuffling(given["shuffles"], given["seed"], within)
+    if within is not None:
+        raise InputError("--shuffle-within needs --shuffles")
+    return None
 
 
 def _say_compiling() -> None:
     messages.print("Compiling the mining kernels. This happens once, and takes half a minute.")
 
 
-def _exactly(
-    batches: Iterable["Batch"], parameters: Parameters, threads: int | None
-) -> tuple["Report", int]:
-    from seqstream.mining.exact import exact_report
-    from seqstream.records.library import all_windows
-
-    windows, streams = all_windows(batches, parameters.window)
-    threshold = parameters.threshold(len(windows))
-    with progress_bar("Mining") as update:
-        report = exact_report(windows, threshold, threads=threads, progress=update)
-    return replace(report, window=parameters.window), streams
-
-
-def _in_one_pass(batches: Iterable["Batch"], parameters: Parameters) -> tuple["Report", int]:
-    from seqstream.mining.report import report_of
-    from seqstream.mining.tally import Tally
-    from seqstream.mining.windows import OpenKeys
-
-    keys, tally = OpenKeys(parameters.window, parameters.max_keys), Tally(parameters)
-    for batch in batches:
-        tally.add(keys.push(batch.transactions))
-    return replace(report_of([tally.counts()], parameters), evicted_keys=keys.evicted), keys.started
-
-
-def _remark_on(report: "Report", streams: int) -> None:
+def _remark_on(analysis: "Analysis") -> None:
     from seqstream.records.advice import lonely_keys
 
+    report, streams = analysis.report, analysis.streams
     if report.reason:
         messages.print(f"The result is not complete: {report.reason}")
     if report.evicted_keys:

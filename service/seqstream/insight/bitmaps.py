@@ -1,0 +1,134 @@
+"""A bitmap of windows for each item and position, and how patterns are matched against them.
+
+Position 0 is a window's last transaction, 1 the one before it, and so on. An empty itemset in a
+pattern stands for any transaction.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import int64
+from numba.extending import intrinsic
+
+from seqstream.jit import inline, kernel, step
+from seqstream.mining.arrays import Array, at
+from seqstream.mining.containment import Chains, chains
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.vocabulary import Vocabulary
+
+# Indexed by item, position and word. After the items comes a row for "there is a transaction".
+Bitmaps: TypeAlias = Array
+# Callers pass np.int64, since Numba compiles a step again for each type and each literal.
+Index: TypeAlias = Any
+
+# Windows are taken a stretch at a time, so that the bitmaps in use stay in the cache.
+MOST_WORDS = 256
+MOST_BYTES = 2**25
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
+
+
+def stretches(windows: Sequences, items: Vocabulary) -> Iterator[tuple[slice, Bitmaps]]:
+    """The bitmaps of `items`, for one stretch of the windows after another."""
+    rows = len(items) + 2
+    numbers = items.find(windows.names)
+    # The last row takes the items that no pattern has, which is quicker than testing for them.
+    numbers[numbers < 0] = rows - 1
+    size = 64 * min(MOST_WORDS, max(1, MOST_BYTES // (8 * rows * windows.width)))
+    for start in range(0, len(windows), size):
+        stretch = slice(start, start + size)
+        lasts = windows.select(stretch).lasts
+        bitmaps = np.zeros((rows, windows.width, (len(lasts) + 63) // 64), np.uint64)
+        _fill(bitmaps, chains(windows), lasts, numbers)
+        yield stretch, bitmaps[:-1]
+
+
+@kernel
+def _fill(bitmaps: Bitmaps, windows: Chains, lasts: Array, numbers: Array) -> None:
+    starts, items, previous, width = windows
+    for window in range(len(lasts)):
+        word, bit, itemset = at(window >> 6), _ONE << at(window & 63), lasts[window]
+        for position in range(width):
+            bitmaps[at(len(bitmaps) - 2), position, word] |= bit
+            for i in range(starts[at(itemset)], starts[at(itemset + 1)]):
+                bitmaps[at(numbers[at(items[at(i)])]), position, word] |= bit
+            itemset = previous[at(itemset)]
+            if itemset < 0:
+                break
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def popcount(typing: Any, word: Any) -> Any:
+    return int64(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@inline
+def lowest_bit(word: Any) -> Any:
+    return popcount(~word & (word - _ONE))
+
+
+@step
+def count_both(left: Array, right: Array, start: Index, stop: Index) -> Index:
+    """How many of the windows from `start` to `stop` are in both bitmaps."""
+    if start == stop:
+        return 0
+    first, last, count = start >> 6, (stop - 1) >> 6, 0
+    for word in range(at(first), at(last + 1)):
+        count += popcount(left[word] & right[word])
+    count -= popcount(left[first] & right[first] & ~(_ALL << at(start & 63)))
+    count -= popcount(left[last] & right[last] & ~(_ALL >> at(-stop & 63)))
+    return count
+
+
+@inline
+def _narrow(row: Array, by: Array) -> None:
+    for word in range(at(len(row))):
+        row[word] &= by[word]
+
+
+@step
+def keep_holders(
+    row: Array, bitmaps: Bitmaps, patterns: Chains, itemset: Index, place: Index
+) -> None:
+    """Leave in `row` the windows whose transaction at position `place` holds the itemset."""
+    starts, items = patterns[0], patterns[1]
+    if starts[itemset] == starts[itemset + 1]:
+        _narrow(row, bitmaps[-1, place])
+    for i in range(starts[itemset], starts[itemset + 1]):
+        _narrow(row, bitmaps[items[i], place])
+
+
+@inline
+def copy(row: Array, source: Array) -> None:
+    for word in range(at(len(row))):
+        row[word] = source[word]
+
+
+@step
+def fit(reach: Array, bitmaps: Bitmaps, patterns: Chains, itemset: Index, place: Index) -> Index:
+    """Fit `itemset` at position `place` or earlier, and those before it earlier still.
+
+    Returns the slack: how many transactions can be skipped on the way, negative if the itemsets
+    are too many. `reach[n]` becomes the windows in which they fit by skipping at most `n`.
+    """
+    previous, slack, each = patterns[2], bitmaps.shape[1] - place, itemset
+    while each >= 0:
+        slack, each = slack - 1, previous[each]
+    if slack < 0:
+        return slack
+    for skipped in range(slack + 1):
+        copy(reach[skipped], bitmaps[-1, 0])
+    while itemset >= 0:
+        for skipped in range(slack + 1):
+            keep_holders(reach[skipped], bitmaps, patterns, itemset, place + skipped)
+            if skipped:
+                row, nearer = reach[skipped], reach[skipped - 1]
+                for word in range(at(len(row))):
+                    row[word] |= nearer[word]
+        itemset, place = previous[itemset], place + 1
+    return slack
+
+
+def scratch(bitmaps: Bitmaps) -> Array:
+    """Room for `fit`, and two more rows at the end."""
+    return np.empty((bitmaps.shape[1] + 2, bitmaps.shape[2]), np.uint64)

@@ -1,0 +1,70 @@
+"""What is new or has grown, against a baseline."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from seqstream.errors import InputError
+from seqstream.insight.counting import Counted, count
+from seqstream.insight.keyed import KeyedWindows
+from seqstream.insight.luck import evidence_needed, least_rate
+from seqstream.insight.scores import Scores, judged, owned_by_one_key
+from seqstream.insight.sums import by_itemset, ratio, summed
+from seqstream.mining.arrays import Array
+from seqstream.mining.sequences import Sequences
+
+
+def with_growth(scores: Scores, baseline: Iterable[KeyedWindows]) -> Scores:
+    patterns, now = scores.patterns.sequences.take(), scores.counted
+    then = count(patterns, baseline)
+    if not then.windows:
+        raise InputError("the baseline holds no transactions")
+    hits, both = now["hits"], now["hits"] + then["hits"]
+    sizes = ratio(then["eligible"], now["eligible"])
+    growth = np.where(then["hits"] > 0, ratio(hits, then["hits"]) * sizes, np.inf)
+
+    def bound_with(clustering: Array) -> Array:
+        # Without growth, the hits fall to the two sides in proportion to their windows.
+        share = least_rate(hits, both, evidence * clustering)
+        odds: Array = ratio(share, 1 - share) * sizes
+        return odds
+
+    pooled = now.item_counts + then.item_counts
+    evidence = evidence_needed(patterns, pooled, now.items + then.items)
+    overlap = _overlap(now, patterns.previous[patterns.lasts] >= 0)
+    bound = bound_with(np.maximum(overlap, ratio(_unevenness(now) + _unevenness(then), both)))
+    one_key = owned_by_one_key(now) & (bound_with(overlap) > 1)
+    stands_out = (bound > 1) & ~one_key
+    # Items that have grown make their chance pairings grow by the product, which is no news.
+    beyond_items = np.where(bound > _growth_by_items(patterns, now, then), bound, 0)
+    columns = {
+        "baseline_hits": then["hits"],
+        "baseline_eligible": then["eligible"],
+        "growth": np.where(then["hits"] > 0, growth, np.nan),
+        "growth_bound": bound,
+        # A new item makes whatever follows it new, so it is a rival in any place.
+        "verdict": judged(patterns, growth, beyond_items, stands_out, one_key, anchored=False),
+    }
+    return replace(scores, growth=columns)
+
+
+def _growth_by_items(patterns: Sequences, now: Counted, then: Counted) -> Array:
+    growths = now.item_counts * (then.windows / now.windows) / np.maximum(then.item_counts, 1)
+    logarithms = summed(patterns, by_itemset(patterns, np.log(np.maximum(growths, 1))))
+    product: Array = np.exp(np.minimum(logarithms, 100))
+    return product
+
+
+def _overlap(counted: Counted, is_sequence: Array) -> Array:
+    """Hits come in clusters, since one earlier part stays in view for several windows."""
+    again: Array = max(counted.window - 2, 0) * ratio(counted["hits"], counted["after"])
+    return np.where(is_sequence, 1 + again, 1)
+
+
+def _unevenness(counted: Counted) -> Array:
+    """The squared distance of each key's hits from its share, summed. By luck, about the hits."""
+    rate = counted["hits"] / max(counted.windows, 1)
+    squares = counted["hits_squared"] + rate**2 * counted.windows_squared
+    unevenness: Array = squares - 2 * rate * counted["hits_by_windows"]
+    return unevenness

@@ -1,0 +1,60 @@
+"""Windows that know whose they are. Each key's lie together, so a pass has one key open."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from seqstream.mining.arrays import Array, gather
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.transactions import Transactions
+from seqstream.mining.windows import OpenKeys
+
+
+class KeyedWindows(NamedTuple):
+    windows: Sequences
+    keys: Array  # a number for each window, which changes where the key does
+
+
+# Each call goes through the same windows again.
+Passes: TypeAlias = Callable[[], Iterable[KeyedWindows]]
+
+
+class KeyNumbers:
+    """Numbers the keys of batches in key order. Where there are no keys, each stream is one."""
+
+    def __init__(self) -> None:
+        self._number = 0
+        self._open: tuple[str | None] | None = None  # the key that the next batch may go on with
+
+    def of(self, batch: Transactions) -> Array:
+        """A number from 1 up for each row."""
+        keys = batch.keys
+        if not len(keys):
+            return np.empty(0, np.int64)
+        closes = batch.ends & (keys < 0)
+        changes = (keys[1:] != keys[:-1]) | closes[:-1]
+        opens = np.append(self._open != (name_of_key(batch, 0),), changes)
+        numbers: Array = self._number + np.cumsum(opens)
+        self._number = int(numbers[-1])
+        self._open = None if closes[-1] else (name_of_key(batch, -1),)
+        return numbers
+
+
+def name_of_key(batch: Transactions, row: int) -> str | None:
+    return None if batch.keys[row] < 0 else batch.key_names[int(batch.keys[row])]
+
+
+def keyed_windows(batches: Iterable[Transactions], open_keys: OpenKeys) -> Iterator[KeyedWindows]:
+    """Of batches in key order. Each result views `open_keys`, until the next one."""
+    numbers = KeyNumbers()
+    for batch in batches:
+        yield KeyedWindows(open_keys.push(batch), numbers.of(batch)[~batch.ends])
+
+
+def in_key_order(batch: Transactions) -> Transactions:
+    order = np.argsort(batch.keys, kind="stable").astype(np.int32)
+    starts, items = gather(batch.starts, batch.items, order)
+    keys, ends = batch.keys[order], batch.ends[order]
+    return replace(batch, starts=starts, items=items, keys=keys, ends=ends)

@@ -1,0 +1,115 @@
+"""`seqstream.analyze` and `seqstream.explain`, which take lists, DataFrames and files."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
+
+from seqstream.errors import InputError
+from seqstream.insight.analysis import Analysis, Plan, Reader, analysis_of
+from seqstream.insight.explanation import Explanation, Limits, explanation_of
+from seqstream.insight.keyed import in_key_order
+from seqstream.insight.notation import Written, parse_items, parse_pattern
+from seqstream.insight.questions import Question
+from seqstream.insight.shuffles import Shuffling
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.transactions import Item, Key, Transactions
+from seqstream.records.durations import milliseconds_of
+from seqstream.records.files.batches import Batch
+from seqstream.records.library import source_of
+
+Items: TypeAlias = Item | Iterable[Item]
+
+
+def analyze(
+    transactions: Any,
+    keys: Iterable[Key] | None = None,
+    *,
+    window: int = Parameters.window,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    error: float | None = None,
+    top: int | None = None,
+    min_length: int = 1,
+    max_length: int | None = None,
+    containing: Items | None = None,
+    leads_to: Items | None = None,
+    min_keys: int = 0,
+    findings_only: bool = True,
+    sort: Literal["bound", "count"] = "bound",
+    against: Any = None,
+    against_keys: Iterable[Key] | None = None,
+    shuffles: int = 0,
+    shuffle_within: str | timedelta | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    **reading: Any,
+) -> Analysis:
+    """Mine and score. Iterate over the result for the findings, the best first.
+
+    The data, `reading` and the thresholds are as for `mine`, and the other arguments are the flags
+    of `seqstream mine`. `against` is a baseline of the same kind as `transactions`.
+    """
+    question = Question(
+        top,
+        min_length,
+        max_length,
+        () if containing is None else parse_items(containing),
+        () if leads_to is None else parse_items(leads_to),
+        min_keys,
+        findings_only,
+        sort,
+    )
+    find_threshold = min_support is None and min_count is None
+    if min_support is None:
+        min_support = Parameters.min_support if min_count is None else 0
+    least_count = Parameters.min_count if min_count is None else min_count
+    parameters = Parameters(window, min_support, least_count, error)
+    shuffling = Shuffling(shuffles, seed, _milliseconds(shuffle_within)) if shuffles else None
+    with ExitStack() as opened:
+        read, baseline = opened.enter_context(_reader(transactions, keys, reading)), None
+        if against is not None:
+            baseline = opened.enter_context(_reader(against, against_keys, reading))
+        plan = Plan(question, True, find_threshold, baseline, shuffling, threads)
+        return analysis_of(read, parameters, plan)
+
+
+def explain(
+    pattern: Written,
+    transactions: Any,
+    keys: Iterable[Key] | None = None,
+    *,
+    steps: int | None = None,
+    within: str | timedelta | None = None,
+    **reading: Any,
+) -> Explanation:
+    """How often the last itemset of `pattern` follows the earlier ones, how soon, and for whom.
+
+    The data and `reading` are as for `mine`. `steps` and `within` limit each arrow.
+    """
+    parsed, limits = parse_pattern(pattern), Limits(steps, _milliseconds(within))
+    with _reader(transactions, keys, reading) as read:
+        return explanation_of(parsed, read(), limits)
+
+
+@contextmanager
+def _reader(data: Any, keys: Iterable[Key] | None, reading: dict[str, Any]) -> Iterator[Reader]:
+    is_file = isinstance(data, str | os.PathLike)
+    if is_file or (hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")):
+        if keys is not None:
+            raise InputError("with a DataFrame or a file, name the column of keys: key=...")
+        with source_of(data, is_file, dict(reading)) as source:
+            yield source.batches
+        return
+    if reading:
+        raise InputError(f"lists of items take no {', '.join(reading)}")
+    rows = data if isinstance(data, Transactions) else Transactions.of(data, keys)
+    batches = [Batch(in_key_order(rows) if len(rows.key_names) else rows, None)]
+    yield lambda: batches
+
+
+def _milliseconds(duration: str | timedelta | None) -> int | None:
+    if isinstance(duration, timedelta):
+        return duration // timedelta(milliseconds=1)
+    return None if duration is None else milliseconds_of(str(duration))

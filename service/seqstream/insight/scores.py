@@ -1,0 +1,143 @@
+"""Lift, its bound and a verdict for each pattern: the same for a whole file and for a sample."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import repeat
+from typing import Any, get_args
+
+import numpy as np
+
+from seqstream.insight.counting import Counted, count
+from seqstream.insight.fillers import has_filler
+from seqstream.insight.keyed import Passes
+from seqstream.insight.luck import evidence_needed, least_rate
+from seqstream.insight.questions import ScoredPattern
+from seqstream.insight.simpler import LEAST_GAIN, adds_little
+from seqstream.insight.sums import ratio
+from seqstream.mining.arrays import Array
+from seqstream.mining.patterns import Patterns
+from seqstream.mining.sequences import Sequences
+from seqstream.records.scores import Growth, Score, Verdict
+
+VERDICTS = np.array(get_args(Verdict), object)
+FINDING, ONE_KEY, REDUNDANT, CHANCE, ITEMSET = range(len(VERDICTS))
+_CHUNK = 16_384
+
+Columns = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Patterns with their figures, in a report's order. Held as arrays until they are read.
+
+    The columns are the fields of `Score` and of `Growth`, with NaN for None.
+    """
+
+    patterns: Patterns
+    counted: Counted
+    columns: Columns
+    growth: Columns | None = None
+
+    @property
+    def windows(self) -> int:
+        """How many windows were scored."""
+        return self.counted.windows
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    def __iter__(self) -> Iterator[ScoredPattern]:
+        for start in range(0, len(self), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            part = self.patterns[rows]
+            yield from map(
+                ScoredPattern,
+                part.sequences.tolist(),
+                part.lower.tolist(),
+                part.upper.tolist(),
+                _structs(Score, self.columns, rows),
+                _structs(Growth, self.growth, rows) if self.growth else repeat(None),
+            )
+
+    def without_findings(self, up_to: float) -> "Scores":
+        """With every finding whose bound is at most `up_to` put down to chance."""
+        verdicts = self.columns["verdict"]
+        matched = (verdicts == FINDING) & (self.columns["lift_bound"] <= up_to)
+        return replace(
+            self, columns=self.columns | {"verdict": np.where(matched, CHANCE, verdicts)}
+        )
+
+
+def score_patterns(patterns: Patterns, passes: Passes, asked: Collection[str] = ()) -> Scores:
+    """Goes through the windows once, and again if a sequence of three or more stands out."""
+    sequences = patterns.sequences.take()
+    counted = count(sequences, passes())
+    hits, after = counted["hits"], counted["after"]
+    is_sequence = sequences.previous[sequences.lasts] >= 0
+    expected = after * ratio(counted["ending"], counted["eligible"])
+    evidence = evidence_needed(sequences, counted.item_counts, counted.items, asked)
+    least_hits = after * least_rate(hits, after, evidence)
+    fairly_expected = np.maximum(expected, _expected_key_by_key(counted))
+    lift, bound = ratio(hits, fairly_expected), ratio(least_hits, fairly_expected)
+
+    one_key = is_sequence & (least_hits > expected) & owned_by_one_key(counted)
+    verdicts = judged(sequences, lift, bound, is_sequence & (bound > 1) & ~one_key, one_key)
+    rows = np.flatnonzero(verdicts == FINDING)
+    filled = has_filler(sequences.select(rows), hits[rows], least_hits[rows], passes)
+    verdicts[rows[filled]] = REDUNDANT
+    verdicts[~is_sequence] = ITEMSET
+
+    has_lift = is_sequence & (expected > 0)
+    columns = {
+        **{name: counted[name] for name in ("hits", "after", "ending", "eligible")},
+        "expected": expected,
+        "lift": np.where(has_lift, ratio(hits, expected), np.nan),
+        "lift_bound": np.where(has_lift, bound, np.nan),
+        **{name: counted[name] for name in ("keys", "top_key_hits")},
+        "verdict": verdicts,
+    }
+    return Scores(patterns, counted, columns)
+
+
+def owned_by_one_key(counted: Counted) -> Array:
+    """Whether one key has its share of the hits, by its windows, and over half of the rest."""
+    share = counted["top_key_windows"] / max(counted.windows, 1)
+    owned: Array = 2 * counted["top_key_hits"] > (1 + share) * counted["hits"]
+    return owned
+
+
+def judged(
+    patterns: Sequences,
+    figures: Array,
+    bounds: Array,
+    stands_out: Array,
+    one_key: Array,
+    anchored: bool = True,
+) -> Array:
+    verdicts = np.full(len(patterns), CHANCE, np.int8)
+    verdicts[stands_out & (figures >= LEAST_GAIN)] = FINDING
+    verdicts[one_key] = ONE_KEY
+    for rivals in (stands_out, one_key):
+        redundant = adds_little(patterns, rivals, figures, bounds, anchored)
+        verdicts[redundant & (verdicts != CHANCE)] = REDUNDANT
+    return verdicts
+
+
+def _expected_key_by_key(counted: Counted) -> Array:
+    """Each busy key at its own base rate, and all the others at theirs."""
+    after, ending, eligible = (
+        counted[name] - counted[f"busy_{name}"] for name in ("after", "ending", "eligible")
+    )
+    expected: Array = counted["busy_expected"] + after * ratio(ending, eligible)
+    return expected
+
+
+def _structs(kind: Any, columns: Columns, rows: slice) -> Iterator[Any]:
+    def listed(name: str) -> Any:
+        values = columns[name][rows]
+        if name == "verdict":
+            return VERDICTS[values].tolist()
+        missing = np.isnan(values)
+        return (np.where(missing, np.array(None), values) if missing.any() else values).tolist()
+
+    return map(kind, *map(listed, kind.__struct_fields__))

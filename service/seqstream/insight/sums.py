@@ -1,0 +1,29 @@
+"""Arithmetic over all patterns at once."""
+
+import numpy as np
+
+from seqstream.mining.arrays import Array
+from seqstream.mining.sequences import Sequences
+
+
+def ratio(above: Array, below: Array) -> Array:
+    """0 where `below` is."""
+    result: Array = np.divide(above, below, out=np.zeros(np.shape(above)), where=below != 0)
+    return result
+
+
+def by_itemset(sequences: Sequences, values: Array) -> Array:
+    """For each itemset, the sum of a value of its items."""
+    lengths = np.diff(sequences.starts)
+    itemset_of = np.repeat(np.arange(len(lengths)), lengths)
+    return np.bincount(itemset_of, values[sequences.items], len(lengths))
+
+
+def summed(sequences: Sequences, values: Array) -> Array:
+    """For each sequence, the sum of a value of its itemsets."""
+    values, previous = np.append(values, 0), np.append(sequences.previous, -1)
+    total, itemsets = np.zeros(len(sequences), values.dtype), sequences.lasts
+    for _ in range(sequences.width):
+        total += values[itemsets]
+        itemsets = previous[itemsets]
+    return total
