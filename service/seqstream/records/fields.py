@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from typing import Annotated, Any
@@ -23,7 +22,14 @@ ItemList = Annotated[list[Item], msgspec.Meta(max_length=MAX_ITEMS)]
 def items_of(documents: list[Any], paths: Sequence[Path]) -> list[Items]:
     """One path gives its values as items, several give `field=value` items."""
     if len(paths) == 1:
-        return _item_lists(_bare_lists(documents, paths[0]), paths[0].name)
+        [path] = paths
+        # Under the default name, a message may also be the list itself.
+        if path.name == "items" and list in set(map(type, documents)):
+            pairs = zip(documents, path.column(documents), strict=True)
+            values = [document if type(document) is list else value for document, value in pairs]
+            return _item_lists(values, path.name)
+        quick = _valid_lists(path.quick_column(documents))
+        return quick or _item_lists(path.column(documents), path.name)
     rows: list[Any] = [[] for _ in documents]
     for path in paths:
         label = path.name + "="
@@ -35,30 +41,25 @@ def items_of(documents: list[Any], paths: Sequence[Path]) -> list[Items]:
     return _item_lists([row or None for row in rows], ", ".join(path.name for path in paths))
 
 
-def _bare_lists(documents: list[Any], path: Path) -> list[Any]:
-    """The values at `path`. Under the default name, a message may be the list itself."""
-    values = path.column(documents)
-    if path.name != "items":
-        return values
-    pairs = zip(documents, values, strict=True)
-    return [document if type(document) is list else value for document, value in pairs]
-
-
 def _item_lists(values: list[Any], name: str) -> list[Items]:
+    return _valid_lists(values) or [
+        (_valid_lists([value]) or [_checked(value, name)])[0] for value in values
+    ]
+
+
+def _valid_lists(values: list[Any]) -> list[Items] | None:
+    """None unless each value is an item or a list of items as it stands."""
     lists = [value if type(value) is list else [value] for value in values]
     try:
         return msgspec.convert(lists, list[ItemList])
     except msgspec.ValidationError:
-        return [_checked(value, name) for value in values]
+        return None
 
 
 def _checked(value: Any, name: str) -> Items:
     if value is None:
         raise UnusableError("missing_field", f"no value at `{name}`")
-    values = value if type(value) is list else [value]
-    with suppress(msgspec.ValidationError):  # as it would be in a batch of its own
-        return msgspec.convert(values, ItemList)
-    items = _texts(values, name)
+    items = _texts(value, name)
     if len(items) > MAX_ITEMS:
         raise UnusableError("too_many_items", f"more than {MAX_ITEMS:,} items")
     if any(len(item) > MAX_ITEM_LENGTH for item in items):

@@ -8,7 +8,7 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, UnsetType
 
 Steps = tuple[str, ...]
 
@@ -25,24 +25,32 @@ class Path:
 
     def column(self, documents: list[Any]) -> list[Any]:
         """The field's value in each document; None where it is missing."""
-        try:
-            return self._regular_column(documents)
-        except (AttributeError, KeyError, TypeError):
-            found = [_follow(document, self.steps) for document in documents]
-            return [None if value is UNSET else value for value in found]
+        values = self.quick_column(documents)
+        kinds = set(map(type, values))
+        if list in kinds:
+            kinds.update(map(type, chain.from_iterable(v for v in values if type(v) is list)))
+        if UnsetType in kinds:
+            values = [_follow(document, self.steps) for document in documents]
+            return [None if value is UNSET else value for value in values]
+        return values
 
-    def _regular_column(self, values: list[Any]) -> list[Any]:
-        """Quick where every document has the field, and only the last step is in a list."""
+    def quick_column(self, values: list[Any]) -> list[Any]:
+        """Right where every document has the field and only the last step is in a list.
+
+        Otherwise there is an `UNSET` among the values, or in one of their lists.
+        """
         if not values or not self.steps:
             return list(values)
         getter = _attribute_getter if isinstance(values[0], Struct) else itemgetter
-        for step in self.steps[:-1]:
-            values = list(map(getter(step), values))
-        last, in_lists = getter(self.steps[-1]), set(map(type, values)) == {list}
-        found = [list(map(last, each)) for each in values] if in_lists else list(map(last, values))
-        if UNSET in (chain.from_iterable(found) if in_lists else found):
-            raise KeyError
-        return found
+        last = getter(self.steps[-1])
+        try:
+            for step in self.steps[:-1]:
+                values = list(map(getter(step), values))
+            if type(values[0]) is list and set(map(type, values)) == {list}:
+                return [list(map(last, each)) for each in values]
+            return list(map(last, values))
+        except (AttributeError, KeyError, TypeError):
+            return [UNSET]
 
     def roots(self) -> list[str]:
         """The top-level names under which the field may lie."""
