@@ -9,7 +9,19 @@ from seqstream.errors import InputError, SeqstreamError
 
 # `seqstream a-b` is `command` in `commands/a_b.py`. Those modules import Numba, Kafka and other
 # slow libraries inside the command, so that `--help` is quick.
-COMMANDS: list[str] = ["mine", "explain", "sample", "split", "sample-size"]
+COMMANDS: list[str] = [
+    "run",
+    "demo",
+    "feed",
+    "watch",
+    "support",
+    "state",
+    "mine",
+    "explain",
+    "sample",
+    "split",
+    "sample-size",
+]
 
 
 class Commands(click.Group):

@@ -1,0 +1,43 @@
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any
+
+import click
+
+from seqstream.cli import shop
+from seqstream.cli.inputs import file_flags, open_input, read_with_progress
+from seqstream.cli.options import flags, settings_from
+from seqstream.cli.published import report_text, sample_text
+from seqstream.cli.terminal import messages
+from seqstream.records.event_settings import ShapingSettings
+from seqstream.runtime.mining_settings import MiningSettings
+
+_BASKETS = 100_000
+
+
+@click.command("demo")
+@click.argument("file", required=False)
+@flags(MiningSettings)
+@flags(ShapingSettings)
+@file_flags
+def command(file: str | None, **given: Any) -> None:
+    """Run the service on an embedded broker, fed FILE or a generated shop's baskets.
+
+    It needs no Kafka and no Redis, and never touches those that are configured.
+    """
+    from seqstream.runtime import logs
+    from seqstream.runtime.embedded import DemoSettings, mine_on_embedded_broker
+    from seqstream.runtime.process import prepare
+
+    settings = settings_from(DemoSettings, given | {"time_field": given["time"] and "time"})
+    logs.configure("error", secrets=[])
+    with ExitStack() as stack:
+        rows: Any = shop.baskets(_BASKETS)
+        if file is not None:
+            source = stack.enter_context(open_input(file, given, in_time_order=True))
+            rows = chain.from_iterable(b.rows() for b in read_with_progress(source, "Feeding"))
+        prepare(lambda: messages.print("Compiling the kernels. This happens once..."))
+        what = file or f"{_BASKETS:,} baskets of a made-up shop"
+        messages.print(f"Feeding {what} to the service, on an embedded broker...")
+        report, sample = mine_on_embedded_broker(settings, rows)
+    click.echo(f"\n{report_text(report, top=20)}\n\n{sample_text(sample, top=5)}")

@@ -1,0 +1,48 @@
+import time
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any
+
+import click
+
+from seqstream.cli import shop
+from seqstream.cli.inputs import file_flags, open_input, read_with_progress
+from seqstream.cli.service_options import service_flags, service_settings
+from seqstream.cli.terminal import messages
+
+
+@click.command("feed")
+@click.argument("file", required=False)
+@click.option("--shop", "generate", is_flag=True, help="Feed the demo's shop, in place of FILE.")
+@click.option("--count", type=click.IntRange(0), help="Baskets of the shop. Default: no end.")
+@click.option("--rate", type=click.FloatRange(0, min_open=True), help="Messages per second.")
+@service_flags("kafka_bootstrap_servers")
+@file_flags
+def command(
+    file: str | None, generate: bool, count: int | None, rate: float | None, **given: Any
+) -> None:
+    """Produce FILE to the input topic, a transaction a message.
+
+    The topic is created if it is missing. Transactions with no key all go to partition 0.
+    """
+    if generate == (file is not None) or (count is not None and not generate):
+        raise click.UsageError("give either FILE, or --shop with an optional --count")
+    settings = service_settings(given)
+    from seqstream.runtime.cluster import Cluster
+    from seqstream.runtime.feeder import Feeder
+
+    with ExitStack() as stack:
+        rows: Any = shop.baskets(count)
+        if file is not None:
+            source = stack.enter_context(open_input(file, given, in_time_order=True))
+            rows = chain.from_iterable(b.rows() for b in read_with_progress(source, "Feeding"))
+        Cluster(settings).create(settings.topic)
+        feeder, began = Feeder(settings), time.monotonic()
+        try:
+            for row in rows:
+                feeder.send(*row)
+                if rate:
+                    time.sleep(max(0, began + feeder.sent / rate - time.monotonic()))
+        finally:
+            feeder.flush()
+            messages.print(f"Sent {feeder.sent:,} messages to {settings.topic}.")

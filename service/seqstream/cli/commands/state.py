@@ -1,0 +1,93 @@
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seqstream.cli.service_options import service_flags, service_settings
+from seqstream.cli.terminal import messages, printable
+from seqstream.errors import SeqstreamError, StateError
+
+if TYPE_CHECKING:
+    from seqstream.runtime.store import Stored
+
+
+@click.group("state")
+def command() -> None:
+    """Inspect or discard the snapshots in Redis."""
+
+
+@command.command()
+@click.option("--output", type=click.Choice(["table", "json"]), default="table")
+@service_flags("redis_url")
+def show(output: str, **given: Any) -> None:
+    """List each partition's snapshot, and check its checksums."""
+    settings = service_settings(given)
+    from seqstream.runtime.store import RedisStore
+
+    store = RedisStore(settings)
+    topic_id, partitions = store.registered()
+    rows = [{"partition": n, **_facts(store.read(topic_id, n))} for n in range(partitions)]
+    if output == "json":
+        click.echo(json.dumps({"topic": settings.topic, "topic_id": topic_id, "partitions": rows}))
+    elif not rows:
+        click.echo(f"The group {printable(settings.group)} has no state for {settings.topic}.")
+    else:
+        columns = ("partition", "offset", "windows", "bytes", "age_seconds", "epoch")
+        click.echo("".join(f"{name:>15}" for name in columns) + "  status")
+        for row in rows:
+            cells = "".join(f"{row.get(name, '-')!s:>15}" for name in columns)
+            click.echo(f"{cells}  {printable(row['status'])}")
+
+
+@command.command()
+@click.option("--partition", type=click.IntRange(0), help="Default: all, and the group's offsets.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@service_flags("redis_url", "kafka_bootstrap_servers")
+def reset(partition: int | None, yes: bool, **given: Any) -> None:
+    """Discard snapshots, so that counting starts again. The group must be stopped."""
+    settings = service_settings(given)
+    from seqstream.runtime.cluster import Cluster
+    from seqstream.runtime.store import RedisStore
+
+    store, cluster = RedisStore(settings), Cluster(settings)
+
+    def refuse_if_live() -> None:
+        if members := cluster.members():
+            raise SeqstreamError(
+                f"the group {settings.group} has {len(members)} live member(s). Stop them first;"
+                " one that was killed counts until its session times out"
+            )
+
+    refuse_if_live()
+    store.check()
+    which = "all partitions" if partition is None else f"partition {partition}"
+    what = f"the state of group {settings.group} for {which} of {settings.topic}"
+    if not yes:
+        click.confirm(f"Discard {what}?", abort=True, err=True)
+        refuse_if_live()
+    if partition is None:
+        cluster.delete_group()
+    store.discard(partition)
+    messages.print(f"Discarded {what}.")
+
+
+def _facts(stored: "Stored") -> dict[str, Any]:
+    from seqstream.runtime.snapshot import Snapshot
+
+    if not stored.fields:
+        return {"status": "no snapshot"}
+    facts = {"bytes": sum(map(len, stored.fields.values())), "epoch": stored.epoch}
+    try:
+        snapshot = Snapshot(stored.fields)
+        header = snapshot.header
+        for name in header.checksums:
+            snapshot.part(name)
+    except StateError as error:
+        return facts | {"status": str(error)}
+    names = ("offset", "origin", "windows", "gaps", "meaning")
+    return {
+        **facts,
+        **{name: getattr(header, name) for name in names},
+        "age_seconds": round(stored.age or 0),
+        "status": "has gaps" if header.gaps else "ok",
+    }

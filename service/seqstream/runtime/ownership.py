@@ -1,0 +1,132 @@
+"""A partition's state for as long as one claim on it holds: mined, published and saved."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from confluent_kafka import TopicPartition
+
+from seqstream.mining.merge import MergeStats
+from seqstream.records.advice import LONELY_KEYS_ADVICE, lonely_keys
+from seqstream.records.events import Events
+from seqstream.runtime import snapshot
+from seqstream.runtime.context import Context
+from seqstream.runtime.inbox import Batch
+from seqstream.runtime.logs import log
+from seqstream.runtime.partition import PartitionState
+from seqstream.runtime.publisher import Publisher
+from seqstream.runtime.recovery import Recovered, commit_of
+from seqstream.runtime.store import FencedError, StoreUnavailableError
+
+T = TypeVar("T")
+
+
+class BusyError(Exception):
+    """The state is being mined. Ask again soon."""
+
+
+class Ownership:
+    """Mining, refreshing and saving each run on their own thread. Only mining changes the state."""
+
+    def __init__(self, context: Context, recovered: Recovered, counters: Counter[str]) -> None:
+        self._context, self._counters = context, counters
+        self.claim, self.state, widest, replayed = recovered
+        self.partition = self.claim.partition
+        counters["replayed"] += replayed
+        self.publisher = Publisher(
+            context.settings, context.outbox, "partition", self.claim.epoch, widest
+        )
+        self.ended = threading.Event()  # nothing more is published once it is set
+        self.fenced = False
+        self.last_merge: MergeStats | None = None
+        self.commit: TopicPartition | None = None  # what Redis is known to hold
+        self.saved_at, self.saved_bytes = time.monotonic(), 0
+        self._state_lock, self._save_lock = threading.Lock(), threading.Lock()
+        self._broken = self._advised = False
+        self._published_offset: int | None = None
+        self._saved_version: tuple[int, int] | None = None
+
+    def apply(self, batch: Batch, events: Events) -> None:
+        with self._state_lock, self._context.health.step(f"mining partition {self.partition}"):
+            self._broken = True  # stays so after an exception, and half a batch is never saved
+            merges = self.state.apply(batch.messages, events, batch.end)
+            self._broken = False
+        self._counters["transactions"] += len(events) - events.items.count(None)
+        self._counters["merges"] += len(merges)
+        self.last_merge = merges[-1] if merges else self.last_merge
+
+    def skip_to(self, offset: int) -> None:
+        with self._state_lock:
+            self.state.skip_to(offset)
+
+    def refresh(self) -> None:
+        """Publish the report and the sample if they have changed, or are due anyway."""
+        if self.ended.is_set() or self.publisher.busy:
+            return
+        if self.state.offset == self._published_offset:
+            self.publisher.repeat_if_due(self.ended)
+        elif view := self._read(PartitionState.view):
+            self.publisher.publish([view], self.ended)
+            self._published_offset = view.header.offset
+            self._advise(view.counts.windows)
+
+    def save(self) -> None:
+        """Rejected messages need no step here: they are delivered before the state passes them."""
+        with self._save_lock:
+            try:
+                if not self.fenced and (self._is_saved() or self._save()):
+                    self.saved_at = time.monotonic()
+            except StoreUnavailableError as error:
+                self._counters["snapshot_failures"] += 1
+                log.warning("could not save a snapshot", partition=self.partition, error=str(error))
+            except FencedError:
+                log.warning("fenced out by a newer owner", partition=self.partition)
+                self._counters["fenced"] += 1
+                self.fenced = True
+                self.ended.set()
+
+    def _is_saved(self) -> bool:
+        if self._saved_version != (self.state.offset, self.publisher.widest):
+            return False
+        if self._context.store.still_saved(self.claim):
+            return True
+        log.warning("Redis has lost the snapshot; saving it again", partition=self.partition)
+        return False
+
+    def _save(self) -> bool:
+        # 1. Copy the state with its offset, between two batches.
+        captured = self._read(PartitionState.capture)
+        if captured is None:
+            return False
+        header = msgspec.structs.replace(captured[0], widest=self.publisher.widest)
+        fields = snapshot.encode(header, captured[1])
+        # 2. Write both in one atomic step, behind the fence.
+        self._saved_version = None
+        self._context.store.save(self.claim, fields)
+        self._saved_version = header.offset, header.widest
+        self.saved_bytes = sum(map(len, fields.values()))
+        # 3. Only now let the consumer commit the offset, for lag tools.
+        self.commit = commit_of(self._context, self.partition, header.origin, header.offset)
+        return True
+
+    def _read(self, take: Callable[[PartitionState], T]) -> T | None:
+        """None unless the state is whole, and known to hold nothing from a recreated topic."""
+        if not self._state_lock.acquire(timeout=0.25):
+            raise BusyError
+        try:
+            if self._broken:
+                return None
+            taken, changed_at = take(self.state), self.state.changed_at
+        finally:
+            self._state_lock.release()
+        return taken if self._context.topic.existed_at(changed_at) else None
+
+    def _advise(self, windows: int) -> None:
+        if not self._advised and lonely_keys(
+            self.state.keys.started, windows, self._context.settings.window
+        ):
+            self._advised = True
+            log.warning(LONELY_KEYS_ADVICE)

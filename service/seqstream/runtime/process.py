@@ -1,0 +1,61 @@
+"""The service as a process: signals, start-up, and an exit that nothing can hold up."""
+
+import gc
+import os
+import signal
+import time
+from collections.abc import Callable
+from typing import NoReturn
+
+from seqstream.errors import InputError
+from seqstream.jit import announcing_compilation
+from seqstream.mining.warmup import warm_up
+from seqstream.runtime import logs
+from seqstream.runtime.cluster import Cluster
+from seqstream.runtime.logs import log
+from seqstream.runtime.probes import serve_probes
+from seqstream.runtime.service import Service
+from seqstream.runtime.settings import Settings
+from seqstream.runtime.store import RedisStore
+from seqstream.sampling.reservoir import Reservoir
+
+_GRACE_SECONDS = 25  # Kubernetes waits 30
+
+
+def prepare(on_compile: Callable[[], None]) -> None:
+    """Load the kernels before joining the group, and spare the collector the long-lived objects."""
+    with announcing_compilation(on_compile):
+        warm_up()
+        Reservoir[int](1).extend([1, 2])
+    gc.freeze()
+    gc.set_threshold(100_000)  # batches are many small lists, which reference counting frees
+
+
+def run(settings: Settings) -> NoReturn:
+    logs.configure(settings.log_level, settings.secrets())
+    service = Service(settings, RedisStore(settings), Cluster(settings))
+    health = service.health
+
+    def stop(*_: object) -> None:
+        service.stopping = True
+
+    def serve() -> None:
+        prepare(lambda: log.info("compiling the kernels, which happens once"))
+        service.run()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGINT, stop)
+    serve_probes(service)
+    # The main thread only supervises, so that it can end the process even if the consumer hangs.
+    thread = health.spawn("the consumer", serve)
+    while thread.is_alive() and not service.stopping and not health.problem(patience=2):
+        thread.join(0.2)
+    service.stopping, began = True, time.monotonic()
+    problem = health.problem(patience=2)
+    thread.join(_GRACE_SECONDS if service.context else 1)
+    if problem := problem or health.problem(patience=2):
+        log.error(problem)
+    else:
+        log.info("stopped", seconds=round(time.monotonic() - began, 2))
+    # Stuck threads would hold up an ordinary exit.
+    os._exit(2 if isinstance(health.failure, InputError) else 1 if problem else 0)

@@ -1,0 +1,31 @@
+"""Doing a job for every partition, again and again, without starving the mining."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from seqstream.runtime.ownership import BusyError, Ownership
+
+_MOST_OF_A_CORE = 0.25
+
+
+def make_rounds(
+    job: Callable[[Ownership], None],
+    owned: Callable[[], Iterable[Ownership]],
+    seconds: float,
+    stop: threading.Event,
+) -> None:
+    """Start a round every `seconds`, or less often if rounds are costly, until `stop` is set."""
+    due = time.monotonic() + min(seconds, 1)
+    while not stop.wait(max(0, due - time.monotonic())):
+        began, cpu_before = time.monotonic(), time.thread_time()
+        waiting = deque(owned())
+        while waiting and not stop.is_set():
+            try:
+                job(waiting[0])
+            except BusyError:
+                if time.monotonic() < began + seconds:
+                    waiting.append(waiting[0])
+            waiting.popleft()
+        due = began + max(seconds, (time.thread_time() - cpu_before) / _MOST_OF_A_CORE)

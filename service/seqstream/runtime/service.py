@@ -1,0 +1,132 @@
+"""The service: waits for its topics, then runs its threads for as long as the input exists."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from seqstream.records.messages import Decoder
+from seqstream.runtime.cluster import Cluster, KafkaUnavailableError
+from seqstream.runtime.context import Context
+from seqstream.runtime.health import Health
+from seqstream.runtime.input_topic import InputTopic
+from seqstream.runtime.intake import Intake
+from seqstream.runtime.logs import log
+from seqstream.runtime.outbox import Outbox
+from seqstream.runtime.ownership import Ownership
+from seqstream.runtime.rounds import make_rounds
+from seqstream.runtime.settings import Settings
+from seqstream.runtime.store import Store, StoreDeniedError, StoreUnavailableError
+from seqstream.runtime.worker import Worker
+
+_TOPIC_CHECK_SECONDS = 2
+
+
+class Service:
+    def __init__(self, settings: Settings, store: Store, cluster: Cluster) -> None:
+        self.settings, self._store, self._cluster = settings, store, cluster
+        Decoder(settings)  # refuses bad registry settings now, rather than in a worker
+        self.health = Health(settings.stall_seconds)
+        self.stopping = False  # a plain flag, so that a signal handler may set it
+        self.context: Context | None = None
+        self._intake: Intake | None = None
+        self._waiting = "starting"
+
+    def workers(self) -> list[Worker]:
+        intake = self._intake
+        return list(intake.workers.values()) if intake else []
+
+    def why_not_ready(self) -> str | None:
+        intake, context = self._intake, self.context
+        if not intake or not context:
+            return self._waiting
+        problems = [
+            self.stopping and "stopping",
+            self.health.problem(),
+            context.topic.problem,
+            not intake.joined and "joining the consumer group",
+            *(f"partition {w.partition}: {w.waiting}" for w in self.workers() if w.waiting),
+        ]
+        return next((str(problem) for problem in problems if problem), None)
+
+    def run(self) -> None:
+        """Returns after `stopping` is set. Raises SeqstreamError if it cannot go on."""
+        try:
+            self._store.check()
+        except StoreDeniedError:
+            raise
+        except StoreUnavailableError as error:
+            log.warning("partitions will wait for Redis", error=str(error))
+        while not self.stopping:
+            try:
+                topic, limit = self._find_topics()
+            except KafkaUnavailableError as error:
+                self._waiting = str(error)
+                log.warning("waiting for Kafka", error=self._waiting)
+                time.sleep(0.5)
+            else:
+                self._serve(topic, limit)
+
+    def _find_topics(self) -> tuple[InputTopic, int]:
+        name = self.settings.topic
+        found = self._cluster.topic(name)
+        if found is None:
+            raise KafkaUnavailableError(f"the input topic {name} does not exist yet")
+        self._create_outputs()
+        limit = min(map(self._cluster.message_limit, self.settings.outputs.values()))
+        return InputTopic(self._cluster, name, found), limit
+
+    def _create_outputs(self) -> None:
+        for kind, name in self.settings.outputs.items():
+            self._cluster.create(name, compacted=kind != "rejected")
+
+    def _serve(self, topic: InputTopic, limit: int) -> None:
+        settings, health, ended = self.settings, self.health, threading.Event()
+        cores = ThreadPoolExecutor(settings.threads or min(8, max(2, os.cpu_count() or 1)))
+        outbox = Outbox(settings, health, limit)
+        self.context = Context(settings, health, self._cluster, self._store, topic, outbox, cores)
+        self._intake = intake = Intake(self.context)
+        log.info("consuming", topic=topic.name, topic_id=topic.id, group=settings.group)
+        health.spawn("the topic check", partial(self._watch_topics, topic, ended))
+        self._repeat("refreshing", Ownership.refresh, settings.refresh_seconds, ended)
+        self._repeat("saving", Ownership.save, settings.snapshot_seconds, ended)
+        try:
+            while not self.stopping and not topic.gone:
+                health.check()
+                with health.step("the consumer"):
+                    intake.turn()
+        except BaseException:
+            self.stopping = True
+            raise
+        finally:
+            if topic.gone:
+                log.warning("the input topic is gone; a new one starts with new state", id=topic.id)
+            self._intake, self._waiting = None, "leaving the consumer group"
+            ended.set()
+            with health.step("leaving the consumer group"):
+                intake.close()
+                outbox.close()
+            cores.shutdown(wait=False)
+        health.check()
+
+    def _repeat(
+        self, name: str, job: Callable[[Ownership], None], seconds: float, ended: threading.Event
+    ) -> None:
+        def watched(ownership: Ownership) -> None:
+            with self.health.step(f"{name} partition {ownership.partition}"):
+                job(ownership)
+
+        def owned() -> list[Ownership]:
+            return [own for worker in self.workers() if (own := worker.ownership)]
+
+        self.health.spawn(name, partial(make_rounds, watched, owned, seconds, ended))
+
+    def _watch_topics(self, topic: InputTopic, ended: threading.Event) -> None:
+        while not ended.wait(_TOPIC_CHECK_SECONDS):
+            topic.check()
+            if not topic.problem:
+                with suppress(KafkaUnavailableError):
+                    self._create_outputs()

@@ -1,0 +1,101 @@
+"""The stored form of a partition: a header, and named parts that can be read one by one.
+
+docs/snapshots.md describes the format.
+"""
+
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeAlias
+
+import msgspec
+import numpy as np
+
+from seqstream.errors import StateError
+from seqstream.state import State, require
+
+HEADER = "header"
+VERSION = 1
+_MAGIC = b"seqstream"
+_FRAME = struct.Struct("<9sHII")  # magic, version, length and CRC-32 of what follows
+# The place in this list is the code of a MessagePack extension type.
+_ARRAY_TYPES = [
+    np.dtype(code)
+    for code in "? i1 u1 <i2 <u2 <i4 <u4 <i8 <u8 <f4 <f8".split()  # noqa: SIM905
+]
+
+Fields: TypeAlias = Mapping[str, bytes]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+
+
+class Header(msgspec.Struct, frozen=True, kw_only=True):
+    topic_id: str
+    partition: Count
+    origin: Count  # the offset at which counting began
+    offset: Count  # the next to read
+    gaps: list[tuple[Count, Count]]
+    windows: Count
+    meaning: dict[str, Any]
+    widest: Annotated[int, msgspec.Meta(ge=0, le=10**6)] = 0  # most parts of one publication
+    checksums: dict[str, int] = {}
+
+
+def encode(header: Header, parts: Mapping[str, State]) -> dict[str, bytes]:
+    fields = {name: msgspec.msgpack.encode(part, enc_hook=_pack) for name, part in parts.items()}
+    checksums = {name: zlib.crc32(data) for name, data in fields.items()}
+    body = msgspec.msgpack.encode(msgspec.structs.replace(header, checksums=checksums))
+    return {HEADER: _FRAME.pack(_MAGIC, VERSION, len(body), zlib.crc32(body)) + body, **fields}
+
+
+class Snapshot:
+    """Raises StateError for whatever is damaged. Only the parts asked for need be present."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+        data = fields.get(HEADER, b"")
+        require(len(data) >= _FRAME.size and data.startswith(_MAGIC), "it has no header")
+        _, version, length, checksum = _FRAME.unpack_from(data)
+        if version != VERSION:
+            raise StateError(
+                f"it is in format {version}, and this release reads format {VERSION}."
+                " Run the release that wrote it"
+            )
+        body = data[_FRAME.size :]
+        require((len(body), zlib.crc32(body)) == (length, checksum), "the header is corrupt")
+        self.header: Header = _decode(body, Header, HEADER)
+
+    def part(self, name: str) -> State:
+        require(name in self._fields, f"the part `{name}` is missing")
+        data = self._fields[name]
+        require(zlib.crc32(data) == self.header.checksums.get(name), f"`{name}` is corrupt")
+        state: State = _decode(data, dict[str, Any], name, ext_hook=_unpack)
+        return state
+
+    def check_meaning(self, meaning: Mapping[str, Any]) -> None:
+        stored = self.header.meaning
+        changes = [
+            f"{name.upper()}={stored.get(name)!r} (now {meaning.get(name)!r})"
+            for name in sorted({*stored, *meaning})
+            if stored.get(name) != meaning.get(name)
+        ]
+        if changes:
+            raise StateError(f"it was made with {', '.join(changes)}. Put the settings back")
+
+
+def _decode(data: bytes, kind: Any, name: str, ext_hook: Any = None) -> Any:
+    try:
+        # Skipping over it first finds lengths that overrun the data, before memory is reserved.
+        msgspec.msgpack.decode(data, type=msgspec.Raw)
+        return msgspec.msgpack.decode(data, type=kind, ext_hook=ext_hook)
+    except (msgspec.DecodeError, ValueError, TypeError, IndexError, OverflowError, RecursionError):
+        raise StateError(f"stored state is inconsistent: `{name}` cannot be decoded") from None
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    return msgspec.msgpack.Ext(_ARRAY_TYPES.index(value.dtype), np.ascontiguousarray(value).data)
+
+
+def _unpack(code: int, data: memoryview) -> Any:
+    return np.frombuffer(data, _ARRAY_TYPES[code % 256])

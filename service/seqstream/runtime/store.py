@@ -1,0 +1,211 @@
+"""Snapshots in Redis, behind a fence that only a partition's newest owner can pass."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote
+
+import msgspec
+import redis
+
+from seqstream.errors import InputError, SeqstreamError
+from seqstream.runtime.logs import log
+from seqstream.runtime.settings import Settings
+from seqstream.runtime.snapshot import HEADER, Fields
+
+_LARGEST_PART = 512 * 1024 * 1024
+
+# Fields of the fence begin with an underscore; all others are the snapshot.
+_NOW = "local t = redis.call('TIME'); local now = t[1] * 1000 + math.floor(t[2] / 1000)\n"
+# Epochs follow the clock, so that they go on rising after Redis has lost or rolled back its data.
+_RAISE_FENCE = """
+local epoch = math.max(now, (tonumber(redis.call('HGET', KEYS[1], '_epoch')) or 0) + 1)
+redis.call('HSET', KEYS[1], '_epoch', string.format('%d', epoch), '_owner', ARGV[1], '_serial', 0)
+"""
+_CLAIM = _NOW + _RAISE_FENCE + "return redis.call('HGETALL', KEYS[1])"
+_DISCARD = _NOW + "if redis.call('DEL', KEYS[1]) == 0 then return end" + _RAISE_FENCE
+# ARGV: epoch, owner, serial, then names and values; or none, to ask whether that serial is stored.
+_SAVE = (
+    _NOW
+    + """
+local held = redis.call('HMGET', KEYS[1], '_epoch', '_owner', '_serial')
+local ours = held[2] == ARGV[2]
+if not ours and (tonumber(held[1]) or 0) >= tonumber(ARGV[1]) then return 'fenced' end
+if #ARGV == 3 and not (ours and held[3] == ARGV[3]) then return 'lost' end
+if ours and tonumber(held[3]) > tonumber(ARGV[3]) then return 'overtaken' end
+redis.call('HSET', KEYS[1], '_epoch', ARGV[1], '_owner', ARGV[2], '_serial', ARGV[3],
+    '_time', string.format('%d', now), unpack(ARGV, 4))
+return 'stored'
+"""
+)
+
+
+class StoreUnavailableError(SeqstreamError):
+    """Redis did not do what was asked, and may later."""
+
+
+class StoreDeniedError(StoreUnavailableError):
+    """Redis and the service do not trust each other."""
+
+
+class FencedError(Exception):
+    """The partition has a newer owner."""
+
+
+@dataclass
+class Claim:
+    topic_id: str
+    partition: int
+    epoch: int = 0
+    owner: str = field(default_factory=lambda: secrets.token_hex(8))
+    serial: int = 0  # of the last save tried, so that a delayed one cannot undo a later one
+
+
+class Stored(NamedTuple):
+    fields: Fields  # empty if there is no snapshot
+    epoch: int
+    age: float | None  # seconds since its owner last found it up to date
+
+
+class Store(Protocol):
+    def check(self) -> None: ...
+    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]: ...
+    def claim(self, claim: Claim) -> Fields: ...
+    def save(self, claim: Claim, fields: Fields) -> None: ...
+    def still_saved(self, claim: Claim) -> bool: ...
+
+
+class RedisStore:
+    """No call is retried here: callers know how long they can wait."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._prefix = f"seqstream:{quote(settings.group)}:{settings.topic}"
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                settings.redis_url.get_secret_value(), socket_timeout=5, socket_connect_timeout=5
+            )
+            self._redis.connection_pool.make_connection()  # checks the options; does not connect
+        except (ValueError, TypeError, redis.RedisError) as error:
+            raise InputError(f"SEQSTREAM_REDIS_URL: {error}") from None
+
+    def check(self) -> None:
+        with _translating_errors():
+            self._redis.ping()
+            try:
+                policy = self._redis.info("memory").get("maxmemory_policy", "")
+            except redis.ResponseError:  # managed servers may not allow INFO
+                return
+        if policy.startswith("allkeys"):
+            log.warning("Redis may evict snapshots: set maxmemory-policy noeviction", policy=policy)
+
+    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]:
+        """Note the topic. Returns the `starts` of the group's first call, if for this topic."""
+        with _translating_errors():
+            self._redis.hset(self._prefix, mapping={"id": topic_id, "partitions": partitions})
+            self._redis.hsetnx(self._prefix, "starts", msgspec.json.encode({topic_id: starts}))
+            first = self._redis.hget(self._prefix, "starts") or b"{}"
+        return msgspec.json.decode(first, type=dict[str, list[int]]).get(topic_id, [])
+
+    def registered(self) -> tuple[str, int]:
+        """The id and the number of partitions of the topic that the group last read."""
+        with _translating_errors():
+            topic_id, partitions = self._redis.hmget(self._prefix, "id", "partitions")
+        return (topic_id or b"").decode(), int(partitions or 0)
+
+    def claim(self, claim: Claim) -> Fields:
+        """Fence out earlier owners, set `claim.epoch`, and return the snapshot."""
+        with _translating_errors():
+            flat = self._redis.eval(
+                _CLAIM, 1, self._key(claim.topic_id, claim.partition), claim.owner
+            )
+        stored = _stored(dict(zip(flat[::2], flat[1::2], strict=True)), now=0)
+        claim.epoch = stored.epoch
+        return stored.fields
+
+    def save(self, claim: Claim, fields: Fields) -> None:
+        if max(map(len, fields.values())) > _LARGEST_PART:
+            raise StoreUnavailableError(
+                "the snapshot is too large for Redis: lower MAX_KEYS, CAPACITY or SAMPLE_SIZE"
+            )
+        claim.serial += 1
+        self._pass_fence(claim, fields)
+
+    def still_saved(self, claim: Claim) -> bool:
+        return self._pass_fence(claim, {})
+
+    def read(self, topic_id: str, partition: int, parts: Sequence[str] | None = None) -> Stored:
+        """A snapshot, or its header and some parts, without disturbing its owner."""
+        key = self._key(topic_id, partition)
+        with _translating_errors():
+            if parts is None:
+                found = self._redis.hgetall(key)
+            else:
+                names = [name.encode() for name in ("_epoch", "_time", HEADER, *parts)]
+                pairs = zip(names, self._redis.hmget(key, names), strict=True)
+                found = {name: value for name, value in pairs if value is not None}
+            return _stored(found, now=self._redis.time()[0] + 1)
+
+    def discard(self, partition: int | None = None) -> None:
+        """Delete snapshots. Fences stay, so that a frozen owner cannot bring its state back."""
+        pattern = f"{self._prefix}:*:{'*' if partition is None else partition}"
+        with _translating_errors():
+            for key in list(self._redis.scan_iter(pattern, count=1000)):
+                self._redis.eval(_DISCARD, 1, key, "")
+            if partition is None:
+                self._redis.delete(self._prefix)
+
+    def _key(self, topic_id: str, partition: int) -> str:
+        # With the id in the key, a recreated topic can never meet its predecessor's state.
+        return f"{self._prefix}:{topic_id}:{partition}"
+
+    def _pass_fence(self, claim: Claim, fields: Fields) -> bool:
+        key, pairs = self._key(claim.topic_id, claim.partition), chain(*fields.items())
+        with _translating_errors():
+            answer = self._redis.eval(_SAVE, 1, key, claim.epoch, claim.owner, claim.serial, *pairs)
+        if answer == b"fenced":
+            raise FencedError
+        return bool(answer == b"stored")
+
+
+class MemoryStore:
+    """For the demo: one process, and nothing outlives it."""
+
+    def __init__(self) -> None:
+        self._snapshots: dict[int, Fields] = {}
+
+    def check(self) -> None:
+        pass
+
+    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]:
+        return starts
+
+    def claim(self, claim: Claim) -> Fields:
+        claim.epoch = time.time_ns() // 10**6
+        return self._snapshots.get(claim.partition, {})
+
+    def save(self, claim: Claim, fields: Fields) -> None:
+        self._snapshots[claim.partition] = fields
+
+    def still_saved(self, claim: Claim) -> bool:
+        return True
+
+
+def _stored(found: dict[bytes, bytes], now: float) -> Stored:
+    fields = {k.decode(errors="replace"): v for k, v in found.items() if not k.startswith(b"_")}
+    age = max(0.0, now - int(found[b"_time"]) / 1000) if b"_time" in found else None
+    return Stored(fields, int(found.get(b"_epoch", 0)), age)
+
+
+@contextmanager
+def _translating_errors() -> Iterator[None]:
+    try:
+        yield
+    except (redis.RedisError, OSError) as error:
+        denied = redis.AuthenticationError, redis.exceptions.NoPermissionError
+        if isinstance(error, denied) or "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise StoreDeniedError(f"Redis: {error} Check SEQSTREAM_REDIS_URL.") from None
+        raise StoreUnavailableError(f"Redis: {error}") from None
