@@ -1,5 +1,6 @@
 """What scoring costs: beside bare mining, and beside the service's own work on each batch."""
 
+import io
 import json
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import time
 
 from benchmarks.measure import DATA, markdown, seconds
 from seqstream import analyze, mine
-from seqstream.cli.table import Overview, table_of
+from seqstream.cli.outputs import Names, write_table
 from seqstream.insight.window_sample import WindowSampler, score_sample, warm_up_scoring
 from seqstream.mining.parameters import Parameters
 from seqstream.mining.report import report_of
@@ -44,8 +45,7 @@ def in_the_library(name, sequences, window, count):
 
     def with_table():
         analysis = analyze(transactions, **flags)
-        overview = Overview(analysis.report.windows, window, count, 0, analysis.scored_windows)
-        table_of(analysis.patterns(), analysis.question, overview)
+        write_table(analysis, Names(name, None), io.StringIO())
         return analysis
 
     scores, patterns = with_table().scores, mine(transactions, **flags)

@@ -24,7 +24,7 @@ class Names(NamedTuple):
 
 
 def write_table(analysis: "Analysis", names: Names, out: TextIO) -> None:
-    report = analysis.report
+    report, (patterns, left_out) = analysis.report, analysis.shortlist()
     overview = Overview(
         report.windows,
         report.window,
@@ -33,8 +33,9 @@ def write_table(analysis: "Analysis", names: Names, out: TextIO) -> None:
         analysis.scored_windows,
         analysis.outcomes,
         names.baseline and printable(names.baseline),
+        left_out,
     )
-    out.write(table_of(analysis.patterns(), analysis.question, overview))
+    out.write(table_of(patterns, analysis.question, overview))
     if analysis.shuffles:
         out.write(f"\n{shuffle_remark(analysis.shuffles)}\n")
 

@@ -1,8 +1,8 @@
 """The short table that `mine` and `watch` show. Importing this does not import Numba."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from seqstream.insight.notation import spelled
 from seqstream.insight.questions import Question, ScoredPattern
@@ -29,6 +29,7 @@ class Overview:
     scored_windows: int | None = None  # None without scores; under `windows` for a sample
     outcomes: int | None = None  # the windows that the threshold is of, if not all
     baseline: str | None = None
+    left_out: Mapping[str, int] = field(default_factory=dict)  # by verdict: counted, not given
 
     @property
     def sampled(self) -> bool:
@@ -44,7 +45,7 @@ def table_of(patterns: Iterable[ScoredPattern], question: Question, overview: Ov
         question = replace(question, findings_only=False, sort="count")
     sections = _findings if question.findings_only else _everything
     parts = [
-        _heading(len(fitting), question, overview),
+        _heading(len(fitting) + sum(overview.left_out.values()), question, overview),
         *sections(fitting, question, overview, limit),
     ]
     return "\n\n".join(parts) + "\n"
@@ -81,7 +82,8 @@ def _findings(
         of_kind = (pattern for pattern in patterns if pattern.verdict == verdict)
         return list(replace(question, top=rows, findings_only=False).answers(of_kind))
 
-    verdicts = Counter(str(pattern.verdict) for pattern in patterns)
+    verdicts = Counter(str(pattern.verdict) for pattern in patterns) + Counter(overview.left_out)
+    has_sequences = verdicts.total() > verdicts["itemset"]
     findings, one_key = first("finding", limit), first("one_key", SIDE_ROWS)
     if findings:
         title = "What follows what"
@@ -91,14 +93,14 @@ def _findings(
         yield section if overview.baseline else f"{section}\n\n{_LEGEND}"
     elif overview.baseline:
         yield f"Nothing is new or has grown beyond chance, against {overview.baseline}."
-    elif len(patterns) > verdicts["itemset"]:
+    elif has_sequences:
         yield f"No sequence stands out from chance{', across keys' if one_key else ''}."
     elif overview.window > 1 and question.max_length != 1:
         yield "No such sequence reaches the threshold."
     if one_key:
         yield _section("Mostly from one key", one_key, verdicts["one_key"], overview)
     if verdicts["itemset"]:
-        itemsets = first("itemset", SIDE_ROWS if len(patterns) > verdicts["itemset"] else limit)
+        itemsets = first("itemset", SIDE_ROWS if has_sequences else limit)
         yield _section("Commonest single itemsets", itemsets, verdicts["itemset"], overview)
     hidden = [
         f"{verdicts[verdict]:,} {why}"

@@ -74,7 +74,7 @@ class Analysis:
     shuffles: ShuffleCheck | None = None
 
     def __iter__(self) -> Iterator[ScoredPattern]:
-        return iter(self.question.answers(self.patterns()))
+        return iter(self.question.answers(self.shortlist()[0]))
 
     @property
     def scored_windows(self) -> int | None:
@@ -89,6 +89,12 @@ class Analysis:
         answers = list(self)
         figures = pd.DataFrame([answer.figures() for answer in answers])
         return to_frame(Pattern(*answer[:3]) for answer in answers).join(figures)
+
+    def shortlist(self) -> tuple[Iterable[ScoredPattern], dict[str, int]]:
+        """`patterns`, less those that need only be counted, and their number by verdict."""
+        if self.scores is not None and self.question.findings_only and self.question.of_any_kind:
+            return self.scores.all_but(("chance", "redundant"))
+        return self.patterns(), {}
 
     def patterns(self) -> Iterable[ScoredPattern]:
         """All that were mined, in the report's order."""

@@ -39,22 +39,31 @@ def stretches(windows: Sequences, items: Vocabulary) -> Iterator[tuple[slice, Bi
         stretch = slice(start, start + size)
         lasts = windows.select(stretch).lasts
         bitmaps = np.zeros((rows, windows.width, (len(lasts) + 63) // 64), np.uint64)
-        _fill(bitmaps, chains(windows), lasts, numbers)
+        _fill(bitmaps, chains(windows), lasts, numbers, np.zeros_like(bitmaps[0, 0]))
         yield stretch, bitmaps[:-1]
 
 
 @kernel
-def _fill(bitmaps: Bitmaps, windows: Chains, lasts: Array, numbers: Array) -> None:
+def _fill(bitmaps: Bitmaps, windows: Chains, lasts: Array, numbers: Array, slid: Array) -> None:
+    """A window that goes on from the one before it is marked in `slid`, and copies from that."""
     starts, items, previous, width = windows
     for window in range(len(lasts)):
         word, bit, itemset = at(window >> 6), _ONE << at(window & 63), lasts[window]
-        for position in range(width):
+        slides = window > 0 and previous[at(itemset)] == lasts[window - 1]
+        slid[word] |= bit * np.uint64(slides)
+        for position in range(1 if slides else width):
             bitmaps[at(len(bitmaps) - 2), position, word] |= bit
             for i in range(starts[at(itemset)], starts[at(itemset + 1)]):
                 bitmaps[at(numbers[at(items[at(i)])]), position, word] |= bit
             itemset = previous[at(itemset)]
             if itemset < 0:
                 break
+    for item in range(len(bitmaps) - 1):
+        for position in range(1, width):
+            nearer, row, carry = bitmaps[item, position - 1], bitmaps[item, position], np.uint64(0)
+            for word in range(at(len(row))):
+                row[word] |= (nearer[word] << _ONE | carry) & slid[word]
+                carry = nearer[word] >> np.uint64(63)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -43,7 +43,8 @@ def has_filler(patterns: Sequences, hits: Array, least_hits: Array, passes: Pass
         for sequence in (listed[owner], form, tuple(filter(None, form)))
     )
     by_distance, shorter_hits = _counts(forms, passes)
-    after, form_after, form_hits = np.diff(by_distance, axis=2, prepend=0)
+    # The counts are running totals, up to the greatest distance that the form allows.
+    after, form_after, form_hits = np.diff(by_distance, axis=2, prepend=0).clip(min=0)
     expected = (after * ratio(form_hits, form_after)).sum(axis=1)
     beats = np.minimum(hits / LEAST_GAIN, least_hits)[owners] >= expected
     # A shorter pattern with the same support is not closed: this one is listed in its place.
@@ -87,8 +88,8 @@ def _count(
         shorter_hits[pair] += count_both(rows[slack], ending, first, end)
         copy(after, rows[fit(rows, bitmaps, forms, np.int64(previous[whole]), first + 1)])
         slack = fit(rows, bitmaps, forms, np.int64(previous[blanked]), first + 1)
-        for distance in range(counts.shape[2]):
-            near = rows[min(distance, slack)]
+        for distance in range(slack + 1):
+            near = rows[distance]
             counts[0, pair, distance] += count_both(near, after, first, end)
             counts[1, pair, distance] += count_both(near, near, first, end)
             counts[2, pair, distance] += count_both(near, ending, first, end)

@@ -75,10 +75,13 @@ class Question:
     def needs_scores(self) -> bool:
         return bool(self.min_keys) or self.findings_only or self.sort == "bound"
 
+    @property
+    def of_any_kind(self) -> bool:
+        return self == Question(self.top, findings_only=self.findings_only, sort=self.sort)
+
     def fitting(self, patterns: Iterable[ScoredPattern]) -> Iterable[ScoredPattern]:
         """Those of the kind asked for, findings or not."""
-        any_kind = Question(self.top, findings_only=self.findings_only, sort=self.sort)
-        return patterns if self == any_kind else filter(self._fits, patterns)
+        return patterns if self.of_any_kind else filter(self._fits, patterns)
 
     def _fits(self, pattern: ScoredPattern) -> bool:
         sequence = pattern.sequence

@@ -47,9 +47,19 @@ class Scores:
         return len(self.patterns)
 
     def __iter__(self) -> Iterator[ScoredPattern]:
-        for start in range(0, len(self), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            part = self.patterns[rows]
+        return self._read(np.arange(len(self)))
+
+    def all_but(self, verdicts: Collection[str]) -> tuple[Iterator[ScoredPattern], dict[str, int]]:
+        """The patterns with other verdicts, and how many have each of these."""
+        codes = (self.growth or self.columns)["verdict"]
+        counts = dict(zip(VERDICTS, np.bincount(codes, minlength=len(VERDICTS)), strict=True))
+        kept = np.array([verdict not in verdicts for verdict in VERDICTS])[codes]
+        return self._read(np.flatnonzero(kept)), {name: int(counts[name]) for name in verdicts}
+
+    def _read(self, which: Array) -> Iterator[ScoredPattern]:
+        for start in range(0, len(which), _CHUNK):
+            rows = which[start : start + _CHUNK]
+            part = self.patterns.take(rows)
             yield from map(
                 ScoredPattern,
                 part.sequences.tolist(),
@@ -132,7 +142,7 @@ def _expected_key_by_key(counted: Counted) -> Array:
     return expected
 
 
-def _structs(kind: Any, columns: Columns, rows: slice) -> Iterator[Any]:
+def _structs(kind: Any, columns: Columns, rows: Array) -> Iterator[Any]:
     def listed(name: str) -> Any:
         values = columns[name][rows]
         if name == "verdict":

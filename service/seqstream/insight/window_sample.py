@@ -18,7 +18,7 @@ from seqstream.sampling.streams import Stream
 from seqstream.state import State, array, field, require
 
 DEFAULT_SIZE = 10_000
-_MOST_PIECES = 64
+_MOST_PIECES = 256
 _NO_KEY = np.zeros(1, np.uint64)
 
 
