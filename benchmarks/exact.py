@@ -1,0 +1,118 @@
+"""Exact mining against pyfim, effspm and SPMF, from Python lists, warm and on one core."""
+
+import random
+import statistics
+
+from benchmarks import peers
+from benchmarks.datasets import load
+from benchmarks.measure import markdown, seconds
+from seqstream import mine
+
+PYFIM = ("eclat", "fpgrowth", "relim", "sam")
+# With the SPMF closed miner that is fastest on each, where the window is over 2.
+MAIN = [
+    ("retail", 3, 882, "BIDE+"),
+    ("retail", 3, 177, "BIDE+"),
+    ("retail", 4, 882, "BIDE+"),
+    ("mushroom", 3, 5687, "CloFast"),
+    ("retail", 2, 89, None),
+    ("retail", 1, 89, None),
+    ("mushroom", 2, 2438, None),
+    ("mushroom", 1, 82, None),
+]
+# The kernels were not tuned on these.
+OTHERS = [
+    ("retail, first 500", 3, 10, None),
+    ("retail, renamed to text", 3, 441, None),
+    ("retail, last 20,000", 5, 400, None),
+    ("KOSARAK", 5, 300, None),
+    ("hdfs_train", 8, 100, None),
+    ("retail, first 500", 1, 3, None),
+    ("retail", 1, 10, None),
+    ("retail, renamed to text", 2, 441, None),
+    ("KOSARAK", 2, 20, None),
+    ("mushroom", 1, 2, None),
+    ("mushroom", 2, 1200, None),
+]
+
+
+def data_of(name):
+    transactions, keys = load(name.split(",")[0])
+    if name.endswith("renamed to text"):
+        names = random.Random(0).sample(range(10**6), 20_000)
+        transactions = [[f"item-{names[item]}" for item in items] for items in transactions]
+    cut = {"first 500": slice(500), "last 20,000": slice(-20_000, None)}
+    return transactions[cut.get(name.partition(", ")[2], slice(None))], keys
+
+
+def with_subpatterns(closed):
+    """All frequent patterns of two items or more."""
+    found, level = set(), set(closed)
+    while level := {p for p in level if sum(map(len, p)) > 1} - found:
+        found |= level
+        level = {
+            tuple(filter(None, (*p[:place], itemset - {item}, *p[place + 1 :])))
+            for p in level
+            for place, itemset in enumerate(p)
+            for item in itemset
+            if len(itemset) > 1 or place < len(p) - 1
+        }
+    return found
+
+
+def compare(name, window, count, spmf_miner):
+    transactions, keys = data_of(name)
+    windows = peers.Windows(transactions, keys, window)
+
+    def ours(threads=1):
+        return mine(transactions, keys, window=window, min_count=count, threads=threads)
+
+    supports = {tuple(map(frozenset, p.sequence)): p.upper for p in ours()}
+    if window <= 2:
+        rivals = {f"pyfim {a}": peers.pyfim(a, windows, count) for a in PYFIM}
+        expected = {p: n for p, n in supports.items() if n < len(transactions)}
+    else:
+        rivals, expected = {"HTMiner": peers.htminer(windows, count)}, with_subpatterns(supports)
+    times = {}
+    for peer, (call, read) in rivals.items():
+        assert read(call()) == expected, f"{peer} disagrees on {name}"
+        times[peer] = seconds(call)
+    own, best = seconds(ours, repeats=9), min(times, key=times.get)
+    spmf_time = None
+    if spmf_miner:
+        spmf_time, found = peers.spmf(spmf_miner, windows, count)
+        assert found == supports, f"{spmf_miner} disagrees on {name}"
+    return {
+        "data": name,
+        "window": window,
+        "count": count,
+        "patterns": len(supports),
+        "seqstream, ms": 1000 * own,
+        "on 2 threads": 1000 * seconds(lambda: ours(threads=2), repeats=9),
+        "best peer": best,
+        "peer, ms": 1000 * times[best],
+        "times the peer": times[best] / own,
+        "times SPMF": spmf_time and spmf_time / own,
+    }
+
+
+def means(label, rows):
+    def mean(column, wide):
+        values = [row[column] for row in rows if (row["window"] > 2) == wide and row[column]]
+        return statistics.geometric_mean(values) if values else None
+
+    return {
+        "geometric mean": label,
+        "times HTMiner, window 3 and up": mean("times the peer", True),
+        "times SPMF, window 3 and up": mean("times SPMF", True),
+        "times pyfim, windows 1 and 2": mean("times the peer", False),
+    }
+
+
+def run():
+    main, others = [compare(*case) for case in MAIN], [compare(*case) for case in OTHERS]
+    return [*main, *others, means("first 8 cases", main), means("the others", others)]
+
+
+if __name__ == "__main__":
+    print(markdown(run()))

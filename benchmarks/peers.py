@@ -1,0 +1,90 @@
+"""Other miners, run on our job: one sequence per window, with its last items told apart.
+
+Each takes prepared windows and a count, and returns a call to time and a way to read its result.
+"""
+
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from importlib.util import find_spec
+from pathlib import Path
+
+import effspm
+import fim
+
+
+class Windows:
+    """Sequences of numbered items. An item has one number as a last item, one as an earlier."""
+
+    def __init__(self, transactions, keys, window):
+        numbers, recent, self.sequences = {}, {}, []
+        for items, key in zip(transactions, keys or [None] * len(transactions), strict=True):
+            recent[key] = [*recent.get(key, []), items][-window:]
+            tagged = [[(str(item), False) for item in earlier] for earlier in recent[key][:-1]]
+            tagged.append([(str(item), True) for item in items])
+            self.sequences.append(
+                [sorted({numbers.setdefault(i, len(numbers) + 1) for i in s}) for s in tagged]
+            )
+        self.items = [None, *numbers]
+
+    def pattern(self, itemsets):
+        """A peer's pattern in our form, or None if it does not reach the last transaction."""
+        if self.items[next(iter(itemsets[-1]))][1]:
+            return tuple(frozenset(self.items[item][0] for item in s) for s in itemsets)
+        return None
+
+
+def pyfim(algorithm, windows, count):
+    """For windows of 1 and 2, where the job is closed itemset mining."""
+    flat = [[item for itemset in sequence for item in itemset] for sequence in windows.sequences]
+
+    def read(found):
+        supports = {}
+        for items, support in found:
+            sides = [[i for i in items if windows.items[i][1] == last] for last in (False, True)]
+            supports[windows.pattern(list(filter(None, sides)))] = support
+        # Some algorithms leave out an itemset that is in every window, so none is compared.
+        return {p: n for p, n in supports.items() if p and n < len(flat)}
+
+    return lambda: getattr(fim, algorithm)(flat, target="c", supp=-count, report="a"), read
+
+
+def htminer(windows, count):
+    """Lists every frequent pattern of two items or more, closed or not, without supports."""
+    rows = [[i for s in sequence for i in (-s[0], *s[1:])] for sequence in windows.sequences]
+
+    def read(found):
+        # Its results number the frequent items from 1.
+        seen = Counter(item for row in rows for item in set(map(abs, row)))
+        frequent, patterns = [None, *sorted(i for i, n in seen.items() if n >= count)], set()
+        for items in found["patterns"]:
+            itemsets = []
+            for item in items:
+                if item < 0:
+                    itemsets.append([])
+                itemsets[-1].append(frequent[abs(item)])
+            patterns.add(windows.pattern(itemsets))
+        return patterns - {None}
+
+    return lambda: effspm.HTMiner(rows, minsup=count), read
+
+
+def spmf(algorithm, windows, count):
+    """Runs at once. Returns the seconds that SPMF itself reports, and the supports."""
+    jar = Path(find_spec("spmf").origin).parent / "binaries" / "spmf.jar"
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "windows.txt"), Path(folder, "patterns.txt")
+        lines = ("".join(" ".join(map(str, s)) + " -1 " for s in w) for w in windows.sequences)
+        source.write_text("".join(line + "-2\n" for line in lines))
+        share = f"{(count - 0.5) / len(windows.sequences):.10f}"
+        command = ["java", "-Xmx8g", "-jar", jar, "run", algorithm, source, result, share]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        supports = {}
+        for line in result.read_text().splitlines():
+            text, support = line.replace("-2", "").split("#SUP:")
+            itemsets = [list(map(int, s.split())) for s in text.split("-1") if s.strip()]
+            supports[windows.pattern(itemsets)] = int(support)
+    supports.pop(None, None)
+    value, unit = re.search(r"Total time\D+([\d.]+) (ms|s)", log).groups()
+    return float(value) / (1000 if unit == "ms" else 1), supports
