@@ -95,6 +95,15 @@ def gather(starts: Array, values: Array, picked: Array) -> tuple[Array, Array]:
 
 
 @kernel
+def translate(values: Array, numbers: Array) -> Array:
+    """`numbers[values]`, without NumPy's detour through 64-bit indexes."""
+    translated = np.empty(len(values), np.int32)
+    for i in range(len(values)):
+        translated[i] = numbers[values[i]]
+    return translated
+
+
+@kernel
 def invert(starts: Array, values: Array, universe: int) -> tuple[Array, Array]:
     """For each value below `universe`, the lists that hold it, in rising order."""
     ends = np.zeros(universe + 2, np.int64)

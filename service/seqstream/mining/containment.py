@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seqstream.jit import inline, kernel, step
-from seqstream.mining.arrays import GOLDEN, Array, at, mix, table_size
+from seqstream.mining.arrays import GOLDEN, Array, at, mix, table_size, translate
 from seqstream.mining.sequences import Sequences
 
 # starts, items, previous and width of `Sequences`, as kernels take them.
@@ -14,7 +14,7 @@ Chains: TypeAlias = tuple[Array, Array, Array, int]
 
 def chains(sequences: Sequences, numbers: Array | None = None) -> Chains:
     """`numbers` translates the items into another numbering, with -1 for those that it lacks."""
-    items = sequences.items if numbers is None else numbers.take(sequences.items)
+    items = sequences.items if numbers is None else translate(sequences.items, numbers)
     return sequences.starts, items, sequences.previous, sequences.width
 
 

@@ -45,10 +45,7 @@ def mine(
     The threshold is the larger of `min_count` (default 2) and `min_support` (default 0.01) times
     the number of windows. `min_count` given alone is the threshold.
     """
-    if min_support is None:
-        min_support = Parameters.min_support if min_count is None else 0
-    least_count = Parameters.min_count if min_count is None else min_count
-    parameters = Parameters(window, min_support, least_count)
+    parameters = Parameters.given(min_support, min_count, window=window)
     if not isinstance(transactions, Transactions):
         transactions = Transactions.of(transactions, keys)
     windows = windows_of(transactions, window)

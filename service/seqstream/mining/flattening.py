@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from seqstream.jit import inline, kernel
-from seqstream.mining.arrays import Array, at
+from seqstream.mining.arrays import Array, at, translate
 from seqstream.mining.texts import Texts
 from seqstream.mining.vocabulary import Vocabulary
 
@@ -63,7 +63,7 @@ def flatten(elements: list[Any], nested: bool) -> Flat:
         raise UnfitError(done)
     vocabulary = Vocabulary()
     numbers = vocabulary.intern(Texts(text[: text_starts[count]], text_starts[: count + 1]))
-    values = np.append(numbers, np.int32(-1)).take(values[: starts[-1]])
+    values = translate(values[: starts[-1]], np.append(numbers, np.int32(-1)))
     return Flat(vocabulary.names(), values, starts, missing)
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral
+from typing import Any, Self
 
 from seqstream.errors import InputError
 
@@ -42,6 +43,14 @@ class Parameters:
             )
         if not 0 < self.effort <= 1e6:
             raise InputError(f"effort must be above 0 and at most 1,000,000, not {self.effort:g}")
+
+    @classmethod
+    def given(cls, min_support: float | None, min_count: int | None, **others: Any) -> Self:
+        """For mining a whole file, where `min_count` given alone is the threshold."""
+        if min_support is None:
+            min_support = cls.min_support if min_count is None else 0
+        least = cls.min_count if min_count is None else min_count
+        return cls(min_support=min_support, min_count=least, **others)
 
     def threshold(self, windows: int) -> int:
         """The least support of a frequent pattern."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, overload
 
 import numpy as np
 
-from seqstream.mining.arrays import Array, invert
+from seqstream.mining.arrays import Array, invert, translate
 from seqstream.mining.sequences import Itemsets, Sequences
 from seqstream.mining.summary import Summary
 
@@ -74,6 +74,6 @@ def _in_name_order(sequences: Sequences) -> Sequences:
         for name in sequences.names.tolist()
     ]
     order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int32)
-    items = np.argsort(order).astype(np.int32).take(sequences.items)
+    items = translate(sequences.items, np.argsort(order).astype(np.int32))
     _, items = invert(*invert(sequences.starts, items, len(keys)), len(sequences.previous))
     return replace(sequences, names=sequences.names.take(order), items=items)

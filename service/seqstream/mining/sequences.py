@@ -18,6 +18,7 @@ from seqstream.mining.arrays import (
     require_ragged,
     require_within,
     starts_of,
+    translate,
 )
 from seqstream.mining.parameters import MAX_WINDOW
 from seqstream.mining.texts import Texts
@@ -70,7 +71,7 @@ class Sequences:
         items, previous, lasts = [], [], []
         for part in parts:
             numbers = vocabulary.intern(part.names)
-            items.append(numbers.take(part.items) if first else part.items)
+            items.append(translate(part.items, numbers) if first else part.items)
             previous.append(part.previous + np.int32(first) * (part.previous >= 0))
             lasts.append(part.lasts + first)
             first += len(part.previous)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqstream.jit import kernel
-from seqstream.mining.arrays import Array, at, renumber, with_room
+from seqstream.mining.arrays import Array, at, renumber, translate, with_room
 from seqstream.mining.sequences import NO_SEQUENCES, Sequences, without_repeats
 from seqstream.mining.texts import Texts
 from seqstream.mining.transactions import Transactions
@@ -92,20 +92,20 @@ class OpenKeys:
     def _append_itemsets(self, batch: Transactions, first: int) -> None:
         numbers = self._names.intern(batch.names)
         distinct = renumber(numbers, len(self._names))
-        items = batch.items if len(distinct) == len(numbers) else numbers.take(batch.items)
+        items = batch.items if len(distinct) == len(numbers) else translate(batch.items, numbers)
         starts, items = without_repeats(batch.starts, items, len(distinct))
         size = int(self._starts[first])
         self._starts = with_room(self._starts, first + 1, self._length + 1)
         np.add(starts[1:], size, out=self._starts[first + 1 : self._length + 1])
         self._items = with_room(self._items, size, size + len(items))
-        distinct.take(items, out=self._items[size : size + len(items)], mode="clip")
+        self._items[size : size + len(items)] = translate(items, distinct)
 
     def _streams(self, batch: Transactions) -> Array:
         known = len(self._keys) + 1
         streams = np.append(self._keys.intern(batch.key_names) + 1, np.int32(_UNKEYED))
         self._latest = with_room(self._latest, known, len(self._keys) + 1)
         self._latest[known : len(self._keys) + 1] = _CLOSED
-        return streams.take(batch.keys)
+        return translate(batch.keys, streams)
 
     def _ending_at(self, lasts: Array, width: int) -> Sequences:
         starts = self._starts[: self._length + 1]

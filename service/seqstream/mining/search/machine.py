@@ -108,7 +108,8 @@ def zero(typing: Any) -> Any:
 @_untyped_intrinsic
 def is_zero(typing: Any, word: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.icmp_unsigned("==", builder.bitcast(args[0], _WIDE), _WIDE(0))
+        lanes = _llvm(builder, f"llvm.vector.reduce.or.v{LANES}i64", ir.IntType(64), args[0])
+        return builder.icmp_unsigned("==", lanes, lanes.type(0))
 
     return types.boolean(_WORD), build
 

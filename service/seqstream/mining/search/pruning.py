@@ -1,7 +1,11 @@
 """Features that every row in play holds: they join the pattern at once, or end its branch."""
 
+from typing import Any
+
+import numpy as np
+
 from seqstream.jit import inline
-from seqstream.mining.search.machine import is_zero, load, zero
+from seqstream.mining.search.machine import first_bit, is_zero, load, zero
 from seqstream.mining.search.placement import beyond, first_row, in_play, reach_of
 from seqstream.mining.search.workspace import (
     CACHED_FEATURES,
@@ -10,7 +14,6 @@ from seqstream.mining.search.workspace import (
     Rows,
     Workspace,
     add_to_pattern,
-    in_view,
     is_held,
     new_stamp,
     planes_of,
@@ -36,30 +39,44 @@ def list_suspects(
 
     Those are in the first row, and in the last word of windows, which is least like it.
     """
-    bits, words, live = space.bits, view.words, in_play(rows, view, frame.block)
-    row = first_row(space, view, first, load(bits, live + first))
+    live = in_play(rows, view, frame.block)
+    row = first_row(space, view, first, load(space.bits, live + first))
     last = view.window_words - 1 if frame.windows else first
-    while is_zero(load(bits, live + last)):
+    while is_zero(load(space.bits, live + last)):
         last -= 1
-    count, stamp, sample = 0, new_stamp(cursor), load(bits, live + last)
-    for token in range(rows.starts[row], rows.starts[row + 1]):
-        feature = rows.tokens[token] >> POSITION_BITS
-        if rows.width > 3 and space.stamps[feature] == stamp:
-            continue
-        # A feature that is not in the view gets planes 0 and 1, which are empty.
-        planes, is_last = planes_of(space, view, feature) + last, feature < rows.last_features
-        holders = load(bits, planes + (not is_last) * words)
-        for position in range(
-            2, rows.width if in_view(space, view, feature) and not is_last else 0
-        ):
-            holders |= load(bits, planes + position * words)
-        has_a_place = space.held[feature] != (1 if is_last else (1 << rows.width) - 2)
-        if is_zero(sample & ~holders) & has_a_place & (space.stamps[feature] != stamp):
-            space.suspects[count], space.stamps[feature] = feature, stamp
-            count += 1
-    work = (3 + rows.width) * (rows.starts[row + 1] - rows.starts[row])
+    count, stamp, end = 0, new_stamp(cursor), rows.starts[row + 1]
+    for start in range(rows.starts[row], end, 64):
+        passed = _screen(rows, space, view, start, min(64, end - start), live, last)
+        while passed:
+            feature = rows.tokens[start + first_bit(passed)] >> POSITION_BITS
+            passed &= passed - np.uint64(1)
+            if space.stamps[feature] != stamp:
+                space.suspects[count], space.stamps[feature] = feature, stamp
+                count += 1
+    work = (2 + rows.width) * (end - rows.starts[row])
     cursor.work += work * (1 if view.feature_count < CACHED_FEATURES else 4)
     return count
+
+
+@inline
+def _screen(
+    rows: Rows, space: Workspace, view: Record, start: int, count: int, live: int, word: int
+) -> Any:
+    """A bit for each token whose feature is in all of a word's rows, and could still be added."""
+    sample, passed = load(space.bits, live + word), np.uint64(0)
+    planes, words, plane_of = view.planes + word, view.words, view.plane_of
+    everywhere = (1 << rows.width) - 2
+    for i in range(count):
+        feature = rows.tokens[start + i] >> POSITION_BITS
+        # A feature that is not in the view gets planes 0 and 1, which are empty.
+        plane, is_earlier = space.plane_of[plane_of + feature], feature >= rows.last_features
+        holders = load(space.bits, planes + (plane + is_earlier) * words)
+        if rows.width > 2 and is_earlier and plane:
+            for position in range(2, rows.width):
+                holders |= load(space.bits, planes + (plane + position) * words)
+        has_a_place = space.held[feature] != (everywhere if is_earlier else 1)
+        passed |= np.uint64(is_zero(sample & ~holders) & has_a_place) << np.uint64(i)
+    return passed
 
 
 @inline
