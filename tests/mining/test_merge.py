@@ -7,6 +7,8 @@ from seqstream import Miner, common_sequences
 from seqstream.mining.merge import merge
 from seqstream.mining.sequences import NO_SEQUENCES, Sequences
 from seqstream.mining.summary import EMPTY
+from seqstream.mining.transactions import Transactions
+from seqstream.mining.windows import windows_of
 from tests.mining import oracle
 from tests.mining.oracle import entries_of, parse
 
@@ -112,3 +114,21 @@ def test_capacity_bounds_items_as_well_as_entries():
     windows = [[[*common, f"own{i}"]] for i in range(300) for _ in range(1 + i % 3)]
     summary, stats = merge([], Sequences.of(windows), 0, capacity=1000)
     assert (len(summary), summary.floor, stats.limited_by) == (201, 1, "capacity")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_large_exact_tables_merge_into_the_exact_result(seed):
+    """Too large for brute force, but entries and their ties span many machine words."""
+    rng = random.Random(seed)
+    window, most, items = [(2, 6, 60), (3, 3, 40), (5, 2, 12), (12, 1, 4)][seed % 4]
+    weights = [1 / (rank + 1) for rank in range(items)]
+    stream = [rng.choices(range(items), weights, k=rng.randint(1, most)) for _ in range(1500)]
+    windows = windows_of(Transactions.of(stream), window)
+    tables = [merge([], windows.take(slice(i, None, 4)), 0, ROOMY, 100)[0] for i in range(3)]
+    assert min(map(len, tables)) > 600
+    floor = rng.choice([0, 2, 10])
+    expected = entries_of(merge([], windows, floor, ROOMY, 100)[0])
+    rest = windows.take(slice(3, None, 4))
+    assert entries_of(merge(tables, rest, floor, ROOMY, 100)[0]) == expected
+    one_table = merge(tables, NO_SEQUENCES, 0, ROOMY, 100)[0]
+    assert entries_of(merge([one_table], rest, floor, ROOMY, 100)[0]) == expected
