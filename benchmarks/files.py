@@ -107,9 +107,9 @@ def against_pandas(path):
     }
 
 
-def retail_messages(mapped):
+def retail_messages(mapped, passes=1):
     """Keys and values of the retail baskets, as plain lists or as a shop might send them."""
-    for number, line in enumerate((DATA / "retail.dat").read_text().splitlines()):
+    for number, line in enumerate((DATA / "retail.dat").read_text().splitlines() * passes):
         message, user = line.split(), f"u{number % 5000}"
         if mapped:
             at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(1_704_067_200 + number))

@@ -89,10 +89,10 @@ def text_of(value: Any, name: str) -> str:
 
 
 def keys_of(documents: list[Any], path: Path) -> list[bytes]:
-    return [
-        value.encode() if type(value) is str else _key_of(value, path.name)
-        for value in path.column(documents)
-    ]
+    try:
+        return list(map(str.encode, path.quick_column(documents)))
+    except TypeError:
+        return [_key_of(value, path.name) for value in path.column(documents)]
 
 
 def _key_of(value: Any, name: str) -> bytes:

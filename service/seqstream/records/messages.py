@@ -30,6 +30,12 @@ class _Envelope(msgspec.Struct, gc=False):
 
 
 _decode_plain = msgspec.json.Decoder(ItemList | _Envelope).decode
+_RUN = 384  # few enough messages that their documents stay in the processor's cache
+
+
+def _cut(run: range, size: int) -> list[range]:
+    """The last first, as they are taken from the end."""
+    return [run[at : at + size] for at in reversed(range(0, len(run), size))]
 
 
 class Decoder:
@@ -60,7 +66,7 @@ class Decoder:
         events = Events(weights=[] if self._weight else None)
         rejects: list[Reject] = []
         # A run is decoded as whole columns. One that holds a bad message is cut into smaller runs.
-        runs = [range(len(values))] if values else []
+        runs = _cut(range(len(values)), _RUN)
         while runs:
             run = runs.pop()
             part = slice(run.start, run.stop)
@@ -70,8 +76,7 @@ class Decoder:
                 if len(run) == 1:
                     rejects.append(Reject(run.start, error.reason, error.detail))
                 else:
-                    size = 32 if len(run) > 64 else 1
-                    runs += reversed([run[at : at + size] for at in range(0, len(run), size)])
+                    runs += _cut(run, 16 if len(run) > 32 else 1)
         return events, rejects
 
     def _decode_run(
