@@ -56,6 +56,15 @@ def test_a_small_sample_holds_true_windows_and_is_counted_exactly(seed):
         assert {name: getattr(found.score, name) for name in counts} == counts
 
 
+def test_windows_stay_true_while_the_log_of_open_keys_is_rebuilt():
+    stream, keys = [[n] for n in range(150_000)], [n % 7 for n in range(150_000)]
+    sample = fed(WindowSampler(300), stream, keys, batch=500).sample()
+    assert sample.windows.tolist() == [
+        tuple((str(n),) for n in (last - 14, last - 7, last) if n >= 0)
+        for last in sample.drawn.records
+    ]
+
+
 def test_partitions_are_weighed_by_their_windows():
     samples = [
         fed(WindowSampler(1000, stream=[item]), [[item]] * count, batch=1000).sample()

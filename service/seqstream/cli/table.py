@@ -9,10 +9,15 @@ from seqstream.insight.questions import Question, ScoredPattern
 
 ROWS = 20
 SIDE_ROWS = 5
+# A finding is listed as part of a better one that contains it and has this much of its support.
+PART = 0.6
 _VERDICTS = {"one_key": "one key", "redundant": "adds little", "itemset": ""}
 _LEGEND = (
     'Lift is how many times as often as by chance; "at least" allows for luck and busy keys.\n'
     "`seqstream explain` says how often a sequence follows through, and how soon."
+)
+_GROWTH_LEGEND = (
+    'Growth is how many times as large a share of the windows; "at least" allows for luck.'
 )
 
 Column = tuple[str, Callable[[ScoredPattern], str]]
@@ -57,7 +62,10 @@ def _heading(patterns: int, question: Question, overview: Overview) -> str:
         among = (
             f"the {overview.outcomes:,} that end in {spelled([question.leads_to])}, out of {among}"
         )
-    text = f"{_counted(patterns, 'closed pattern')} in at least {overview.threshold:,} of {among}"
+    reach = "that may be in" if overview.max_error else "in"
+    text = (
+        f"{_counted(patterns, 'closed pattern')} {reach} at least {overview.threshold:,} of {among}"
+    )
     if overview.max_error:
         text += f", each count within {overview.max_error:,}"
     if overview.sampled:
@@ -84,21 +92,29 @@ def _findings(
 
     verdicts = Counter(str(pattern.verdict) for pattern in patterns) + Counter(overview.left_out)
     has_sequences = verdicts.total() > verdicts["itemset"]
-    findings, one_key = first("finding", limit), first("one_key", SIDE_ROWS)
+    findings, one_key = first("finding", None), first("one_key", SIDE_ROWS)
     if findings:
         title = "What follows what"
         if overview.baseline:
             title = f"New or grown, against {overview.baseline}"
-        section = _section(title, findings, verdicts["finding"], overview)
-        yield section if overview.baseline else f"{section}\n\n{_LEGEND}"
+        wholes, parts = _wholes_and_parts(findings, 0 if overview.baseline else limit or ROWS)
+        yield _section(title, wholes[:limit], len(wholes), overview)
+        if parts:
+            yield _section("Parts of those", parts[:SIDE_ROWS], len(parts), overview)
+        yield _GROWTH_LEGEND if overview.baseline else _LEGEND
     elif overview.baseline:
         yield f"Nothing is new or has grown beyond chance, against {overview.baseline}."
     elif has_sequences:
         yield f"No sequence stands out from chance{', across keys' if one_key else ''}."
-    elif overview.window > 1 and question.max_length != 1:
-        yield "No such sequence reaches the threshold."
+    elif overview.window > 1 and question.max_length != 1 and not question.min_keys:
+        yield "No sequence reaches the threshold. A lower one lets rarer sequences in."
     if one_key:
-        yield _section("Mostly from one key", one_key, verdicts["one_key"], overview)
+        yield _section(
+            "Mostly from one key, which `seqstream explain` names",
+            one_key,
+            verdicts["one_key"],
+            overview,
+        )
     if verdicts["itemset"]:
         itemsets = first("itemset", SIDE_ROWS if has_sequences else limit)
         yield _section("Commonest single itemsets", itemsets, verdicts["itemset"], overview)
@@ -112,6 +128,26 @@ def _findings(
     ]
     if hidden:
         yield f"Hidden: {'; '.join(hidden)}. --all shows them."
+
+
+def _wholes_and_parts(
+    ranked: list[ScoredPattern], leading: int
+) -> tuple[list[ScoredPattern], list[ScoredPattern]]:
+    """One chain of three makes three pairs stand out too, which would crowd out other findings."""
+    wholes: list[ScoredPattern] = []
+    parts: list[ScoredPattern] = []
+    for found in ranked:
+        is_part = any(
+            w.upper >= PART * found.upper and _contains(w, found)
+            for w in wholes[: min(leading, ROWS)]
+        )
+        (parts if is_part else wholes).append(found)
+    return wholes, parts
+
+
+def _contains(whole: ScoredPattern, part: ScoredPattern) -> bool:
+    rest = map(set, whole.sequence)
+    return all(any(held.issuperset(itemset) for held in rest) for itemset in part.sequence)
 
 
 def _section(title: str, shown: list[ScoredPattern], total: int, overview: Overview) -> str:

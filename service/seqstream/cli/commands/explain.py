@@ -9,7 +9,7 @@ import click
 
 from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
-from seqstream.cli.terminal import printable
+from seqstream.cli.terminal import messages, printable
 from seqstream.insight.notation import parse_pattern, spelled
 from seqstream.records.durations import milliseconds_of
 from seqstream.records.event_settings import ShapingSettings
@@ -61,6 +61,8 @@ def command(
     click.echo(f"{spelled(itemsets)}, {printable(reach)}\n".encode())
     for name, text in _lines(found):
         click.echo(f"{name:<12}{text}".encode())
+    if not limits and found.transactions_followed > 0.9 * found.transactions:
+        messages.print("Sooner or later it follows almost anything: give --steps or --within.")
 
 
 def _as_json(found: "Explanation") -> dict[str, Any]:
