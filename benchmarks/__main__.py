@@ -6,7 +6,17 @@ import subprocess
 import sys
 from importlib.metadata import version
 
-NAMES = ["exact", "one_pass", "stalls", "indexes", "startup", "files", "insight", "sampling", "service"]
+NAMES = [
+    "exact",
+    "one_pass",
+    "stalls",
+    "indexes",
+    "startup",
+    "files",
+    "insight",
+    "sampling",
+    "service",
+]
 
 names = sys.argv[1:] or NAMES
 if unknown := [name for name in names if name not in NAMES]:

@@ -124,6 +124,16 @@ def test_growth_finds_what_is_new_and_nothing_between_equals():
     assert [(str(p), p.growth.growth is None) for p in found] == [("oom", True), ("i29", False)]
 
 
+def test_a_new_item_is_reported_once_although_it_is_not_closed():
+    rng = random.Random(0)
+    normal, changed = baskets(rng, 5000), baskets(rng, 5000)
+    for place in range(5, 5000, 10):
+        changed[place - 1 : place + 1] = [["i0"], ["expired"]]
+    assert [n for n in names(analyze(changed, against=normal)) if "expired" in n] == [
+        "i0 -> expired"
+    ]
+
+
 def test_shuffles_are_seeded_and_spare_real_findings():
     stream = planted()[:5000]
     first, again, other = (analyze(stream, shuffles=5, seed=seed) for seed in (1, 1, 2))

@@ -12,6 +12,7 @@ import msgspec
 from seqstream.cli.table import Overview, table_of
 from seqstream.cli.terminal import printable
 from seqstream.insight.questions import GROWTH_COLUMNS, SCORE_COLUMNS, ScoredPattern
+from seqstream.records.reports import PatternReport
 
 if TYPE_CHECKING:
     from seqstream.insight.analysis import Analysis
@@ -50,10 +51,14 @@ def shuffle_remark(check: "ShuffleCheck") -> str:
 def write_json(analysis: "Analysis", names: Names, out: TextIO) -> None:
     """One report as the service publishes them: the file is a topic, read to its end."""
     fields = ("windows", "window", "threshold", "max_error", "complete", "reason", "evicted_keys")
-    whole = {
-        **{"schema_version": 1, "topic": names.file, "scope": "topic", "partition": None},
-        **{field: getattr(analysis.report, field) for field in fields},
-        **{"offsets": {}, "epoch": 0, "report_id": "file", "part": 0, "parts": 1},
+    source: dict[str, Any] = {
+        "topic": names.file,
+        "scope": "topic",
+        "partition": None,
+        "offsets": {},
+    }
+    counts = {field: getattr(analysis.report, field) for field in fields}
+    whole = PatternReport(report_id="file", **source, **counts).model_dump(exclude={"patterns"}) | {
         "scored_windows": analysis.scored_windows or 0,
         "patterns": list(map(_fields_of, analysis)),
     }

@@ -122,7 +122,7 @@ def _findings(
         f"{verdicts[verdict]:,} {why}"
         for verdict, why in (
             ("chance", "within chance"),
-            ("redundant", "that add little to a simpler pattern"),
+            ("redundant", "adding little to a simpler pattern"),
         )
         if verdicts[verdict]
     ]

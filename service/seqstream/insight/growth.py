@@ -9,9 +9,9 @@ from seqstream.errors import InputError
 from seqstream.insight.counting import Counted, count
 from seqstream.insight.keyed import KeyedWindows
 from seqstream.insight.luck import evidence_needed, least_rate
-from seqstream.insight.scores import Scores, judged, owned_by_one_key
+from seqstream.insight.scores import FINDING, REDUNDANT, Scores, judged, owned_by_one_key
 from seqstream.insight.sums import by_itemset, ratio, summed
-from seqstream.mining.arrays import Array
+from seqstream.mining.arrays import Array, gather
 from seqstream.mining.sequences import Sequences
 
 
@@ -37,14 +37,17 @@ def with_growth(scores: Scores, baseline: Iterable[KeyedWindows]) -> Scores:
     one_key = owned_by_one_key(now) & (bound_with(overlap) > 1)
     stands_out = (bound > 1) & ~one_key
     # Items that have grown make their chance pairings grow by the product, which is no news.
-    beyond_items = np.where(bound > _growth_by_items(patterns, now, then), bound, 0)
+    beyond_items = bound > _growth_by_items(patterns, now, then)
+    # A new pattern makes whatever follows it new, so it is a rival in any place.
+    verdicts = judged(patterns, growth, bound * beyond_items, stands_out, one_key, anchored=False)
+    found = verdicts == FINDING
+    verdicts[found & ~beyond_items & _repeats_an_item(patterns, now, found)] = REDUNDANT
     columns = {
         "baseline_hits": then["hits"],
         "baseline_eligible": then["eligible"],
         "growth": np.where(then["hits"] > 0, growth, np.nan),
         "growth_bound": bound,
-        # A new item makes whatever follows it new, so it is a rival in any place.
-        "verdict": judged(patterns, growth, beyond_items, stands_out, one_key, anchored=False),
+        "verdict": verdicts,
     }
     return replace(scores, growth=columns)
 
@@ -54,6 +57,20 @@ def _growth_by_items(patterns: Sequences, now: Counted, then: Counted) -> Array:
     logarithms = summed(patterns, by_itemset(patterns, np.log(np.maximum(growths, 1))))
     product: Array = np.exp(np.minimum(logarithms, 100))
     return product
+
+
+def _repeats_an_item(patterns: Sequences, now: Counted, found: Array) -> Array:
+    """Which patterns hold an item for which another finding stands.
+
+    An item that always has the same company is listed only with that, so no pattern contains it.
+    """
+    starts, last_items = gather(patterns.starts, patterns.items, patterns.lasts)
+    owners = np.repeat(np.arange(len(patterns)), np.diff(starts))
+    stands_for = found[owners] & (now.item_counts[last_items] == now["hits"][owners])
+    reported = np.bincount(last_items[stands_for], minlength=len(patterns.names))
+    repeats: Array = summed(patterns, by_itemset(patterns, reported)) > 0
+    repeats[owners[stands_for]] = False
+    return repeats
 
 
 def _overlap(counted: Counted, is_sequence: Array) -> Array:

@@ -62,10 +62,7 @@ def analyze(
         sort,
     )
     find_threshold = min_support is None and min_count is None
-    if min_support is None:
-        min_support = Parameters.min_support if min_count is None else 0
-    least_count = Parameters.min_count if min_count is None else min_count
-    parameters = Parameters(window, min_support, least_count, error)
+    parameters = Parameters.given(min_support, min_count, window=window, error=error)
     shuffling = Shuffling(shuffles, seed, _milliseconds(shuffle_within)) if shuffles else None
     with ExitStack() as opened:
         read, baseline = opened.enter_context(_reader(transactions, keys, reading)), None

@@ -7,7 +7,7 @@ import numpy as np
 
 from seqstream.errors import InputError
 from seqstream.insight.luck import RISK
-from seqstream.insight.scores import Scores
+from seqstream.insight.scores import CHANCE, FINDING, Scores
 from seqstream.mining.arrays import Array, gather
 from seqstream.mining.sequences import Sequences
 
@@ -33,7 +33,10 @@ class Shuffling:
 
 @dataclass(frozen=True)
 class ShuffleCheck:
-    """The highest lift and the highest bound among the sequences: real, and of each shuffle."""
+    """The highest lift and the highest bound among the sequences: real, and of each shuffle.
+
+    Sequences that are redundant or mostly from one key are left out.
+    """
 
     lift: float
     bound: float
@@ -87,5 +90,8 @@ def _shuffled(windows: Sequences, periods: Array, shuffling: Shuffling) -> Itera
 
 
 def _best(scores: Scores) -> tuple[float, float]:
-    lift, bound = (np.nanmax(scores.columns[name], initial=0) for name in ("lift", "lift_bound"))
+    in_play = np.isin(scores.columns["verdict"], (FINDING, CHANCE))
+    lift, bound = (
+        np.nanmax(scores.columns[name][in_play], initial=0) for name in ("lift", "lift_bound")
+    )
     return float(lift), float(bound)

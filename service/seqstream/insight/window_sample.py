@@ -49,6 +49,8 @@ class WindowSampler:
     has dropped are cleared out now and then.
     """
 
+    _log: Sequences
+
     def __init__(self, size: int = DEFAULT_SIZE, seed: int = 0, stream: Stream = ()) -> None:
         self._reservoir: Reservoir[int] = Reservoir(size, seed, stream)
         self._hold(np.empty(0, np.int64), NO_SEQUENCES, _NO_KEY[:0])

@@ -123,7 +123,7 @@ def _shuffling(given: dict[str, Any]) -> "Shuffling | None":
 
 
 def _say_compiling() -> None:
-    messages.print("Compiling the mining kernels. This happens once, and takes half a minute.")
+    messages.print("Compiling kernels. This happens once, and takes up to half a minute.")
 
 
 def _remark_on(analysis: "Analysis") -> None:
