@@ -2,12 +2,19 @@
 
 import threading
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import Message
 
 _PER_MESSAGE = 400  # bytes of Python objects around a value
 _BATCH_BYTES = 4 * 1024 * 1024
+
+
+def headers_of(message: Message) -> list[Any]:
+    try:
+        return list(message.headers() or [])
+    except (UnicodeDecodeError, SystemError):  # a header's name is not text
+        return []
 
 
 class Batch(NamedTuple):
@@ -18,7 +25,10 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, messages: list[Message], end: int) -> "Batch":
         keys = filter(None, map(Message.key, messages))
-        size = sum(map(len, messages)) + sum(map(len, keys)) + _PER_MESSAGE * len(messages)
+        # Unpacking every message's headers would be slow, so the last one's stand for all.
+        headers = sum(len(value or b"") for last in messages[-1:] for _, value in headers_of(last))
+        size = sum(map(len, messages)) + sum(map(len, keys))
+        size += (_PER_MESSAGE + headers) * len(messages)
         return cls(messages, end, size)
 
 

@@ -36,6 +36,7 @@ class Intake:
         self._context, self._topic = context, context.topic.name
         self.workers: dict[int, Worker] = {}  # replaced, never changed, so any thread may read it
         self.joined = False
+        self._member_id: str | None = None
         self._feeds: dict[int, Feed] = {}  # those that the consumer is positioned for
         self._paused: set[int] = set()
         self._released: set[int] = set()  # during the current call of `consume`
@@ -58,6 +59,12 @@ class Intake:
             self._next_commit = time.monotonic() + 0.5
             self._commit(list(self.workers.values()))
             self._measure_lag()
+            self._member_id = None if self.joined else self._consumer.memberid()
+
+    def confirm_membership(self) -> None:
+        """Under KIP-848 a spare member gets no callback, so another thread asks the coordinator."""
+        if not self.joined and self._member_id in self._context.cluster.members():
+            self.joined = True
 
     def close(self) -> None:
         self._release(list(self.workers), save=True)

@@ -108,6 +108,8 @@ class Ownership:
         self._context.store.save(self.claim, fields)
         self._saved_version = header.offset, header.widest
         self.saved_bytes = sum(map(len, fields.values()))
+        # Redis may have lost its note of the topic, by which commands find the snapshots.
+        self._context.store.register(header.topic_id, self._context.topic.partitions, list)
         # 3. Only now let the consumer commit the offset, for lag tools.
         self.commit = commit_of(self._context, self.partition, header.origin, header.offset)
         return True

@@ -28,7 +28,7 @@ def recover(context: Context, partition: int, afresh: bool = False) -> Recovered
     """Raises if Kafka or Redis does not answer, so a partition never starts empty by mistake."""
     settings, topic = context.settings, context.topic
     starts = context.store.register(
-        topic.id, max(topic.partitions, partition + 1), _starts(context)
+        topic.id, max(topic.partitions, partition + 1), lambda: _starts(context)
     )
     committed = context.cluster.committed(partition)
     note = committed.metadata or ""

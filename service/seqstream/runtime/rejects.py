@@ -1,10 +1,9 @@
 """An unusable message as it goes to the rejected topic."""
 
-from typing import Any
-
 from confluent_kafka import Message
 
 from seqstream.records.events import MAX_KEY_BYTES, Reject
+from seqstream.runtime.inbox import headers_of
 from seqstream.runtime.outbox import Letter
 
 _PER_HEADER = 10  # bytes that hold the lengths
@@ -22,11 +21,7 @@ def letter_of(message: Message, reject: Reject, room: int) -> Letter:
     }
     ours = [(f"seqstream.{name}", str(fact).encode()) for name, fact in facts.items()]
     key, value = message.key(), message.value()
-    try:
-        theirs: Any = message.headers() or []
-    except (UnicodeDecodeError, SystemError):  # a header's name is not text
-        theirs = []
-    whole = Letter(key, value, [*theirs, *ours])
+    whole = Letter(key, value, [*headers_of(message), *ours])
     if _size(whole) <= room:
         return whole
     ours.append(("seqstream.cut", str(len(value or b"")).encode()))

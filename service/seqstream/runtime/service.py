@@ -90,7 +90,7 @@ class Service:
         self.context = Context(settings, health, self._cluster, self._store, topic, outbox, cores)
         self._intake = intake = Intake(self.context)
         log.info("consuming", topic=topic.name, topic_id=topic.id, group=settings.group)
-        health.spawn("the topic check", partial(self._watch_topics, topic, ended))
+        health.spawn("the cluster check", partial(self._watch_cluster, topic, intake, ended))
         self._repeat("refreshing", Ownership.refresh, settings.refresh_seconds, ended)
         self._repeat("saving", Ownership.save, settings.snapshot_seconds, ended)
         try:
@@ -124,9 +124,10 @@ class Service:
 
         self.health.spawn(name, partial(make_rounds, watched, owned, seconds, ended))
 
-    def _watch_topics(self, topic: InputTopic, ended: threading.Event) -> None:
+    def _watch_cluster(self, topic: InputTopic, intake: Intake, ended: threading.Event) -> None:
         while not ended.wait(_TOPIC_CHECK_SECONDS):
             topic.check()
             if not topic.problem:
                 with suppress(KafkaUnavailableError):
                     self._create_outputs()
+                    intake.confirm_membership()

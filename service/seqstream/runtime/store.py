@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -16,6 +16,8 @@ from seqstream.errors import InputError, SeqstreamError
 from seqstream.runtime.logs import log
 from seqstream.runtime.settings import Settings
 from seqstream.runtime.snapshot import HEADER, Fields
+
+Starts = Callable[[], list[int]]
 
 _LARGEST_PART = 512 * 1024 * 1024
 
@@ -73,7 +75,7 @@ class Stored(NamedTuple):
 
 class Store(Protocol):
     def check(self) -> None: ...
-    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]: ...
+    def register(self, topic_id: str, partitions: int, starts: Starts) -> list[int]: ...
     def claim(self, claim: Claim) -> Fields: ...
     def save(self, claim: Claim, fields: Fields) -> None: ...
     def still_saved(self, claim: Claim) -> bool: ...
@@ -102,11 +104,13 @@ class RedisStore:
         if policy.startswith("allkeys"):
             log.warning("Redis may evict snapshots: set maxmemory-policy noeviction", policy=policy)
 
-    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]:
+    def register(self, topic_id: str, partitions: int, starts: Starts) -> list[int]:
         """Note the topic. Returns the `starts` of the group's first call, if for this topic."""
         with _translating_errors():
             self._redis.hset(self._prefix, mapping={"id": topic_id, "partitions": partitions})
-            self._redis.hsetnx(self._prefix, "starts", msgspec.json.encode({topic_id: starts}))
+            if not self._redis.hexists(self._prefix, "starts"):
+                offsets = msgspec.json.encode({topic_id: starts()})
+                self._redis.hsetnx(self._prefix, "starts", offsets)
             first = self._redis.hget(self._prefix, "starts") or b"{}"
         return msgspec.json.decode(first, type=dict[str, list[int]]).get(topic_id, [])
 
@@ -180,8 +184,8 @@ class MemoryStore:
     def check(self) -> None:
         pass
 
-    def register(self, topic_id: str, partitions: int, starts: list[int]) -> list[int]:
-        return starts
+    def register(self, topic_id: str, partitions: int, starts: Starts) -> list[int]:
+        return starts()
 
     def claim(self, claim: Claim) -> Fields:
         claim.epoch = time.time_ns() // 10**6
