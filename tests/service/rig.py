@@ -23,7 +23,7 @@ from seqstream.runtime.reader import Reader
 from seqstream.runtime.settings import Settings
 from seqstream.runtime.snapshot import Snapshot
 from seqstream.runtime.store import RedisStore
-from seqstream.sampling.reservoir import Reservoir
+from seqstream.sampling.reservoir import Reservoir, merge
 from tests.servers.process import Process, wait_for
 
 QUICK = {
@@ -204,10 +204,11 @@ class Rig(ExitStack):
                 assert getattr(report, name) == getattr(expected, name), name
             assert report.complete == (expected.complete and not report.gaps)
             records = [(n, list(dict.fromkeys(items))) for n, _, items in rows if items is not None]
-            reservoir = Reservoir(sample_size, 0, (self.topic, partition))
+            reservoir = Reservoir(1000, 0, (self.topic, partition))
             reservoir.extend(records)
             assert sample.seen == len(records)
-            assert [(each.offset, each.items) for each in sample.records] == reservoir.records()
+            drawn = merge([reservoir.sample()], sample_size).records  # as if it was shrunk
+            assert tuple((each.offset, each.items) for each in sample.records) == drawn
         return reports
 
     def key(self, partition=0):

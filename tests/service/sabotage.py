@@ -1,0 +1,40 @@
+"""The real command line with one thing broken: `python -m tests.service.sabotage FAULT run`."""
+
+import os
+import signal
+import sys
+import threading
+
+from redis.connection import AbstractConnection
+
+from seqstream.cli.main import main
+from seqstream.mining.tally import Tally
+
+fault = sys.argv.pop(1)
+add, send = Tally.add, AbstractConnection.send_packed_command
+
+
+def add_until_poisoned(tally, windows):
+    """Fails in the middle of a batch, after the open keys and the sample have taken it."""
+    if any("poison" in window[-1] for window in windows.take(slice(None)).tolist()):
+        if fault == "hang":
+            threading.Event().wait()
+        raise ZeroDivisionError
+    return add(tally, windows)
+
+
+def die_while_saving(connection, command, check_health=True):
+    data = b"".join(command)
+    if b"poison" in data:
+        send(connection, [data[: len(data) // 2] if fault == "kill-mid-save" else data])
+        if fault == "kill-after-save":
+            connection.read_response()
+        os.kill(os.getpid(), signal.SIGKILL)
+    send(connection, [data], check_health)
+
+
+if fault in ("crash", "hang"):
+    Tally.add = add_until_poisoned
+else:
+    AbstractConnection.send_packed_command = die_while_saving
+main(prog_name="seqstream")

@@ -1,0 +1,120 @@
+"""A broker that comes and goes, and input topics that change under the service."""
+
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import NewPartitions
+
+from seqstream.records.reports import PatternReport
+from seqstream.runtime.snapshot import Snapshot
+from tests.servers.process import wait_for
+
+
+def test_it_waits_for_the_broker_and_the_topic_and_outlasts_a_restart(rig, kafka):
+    kafka.stop()
+    try:
+        replica = rig.start()
+        replica.wait_for_event("waiting for Kafka")
+        assert (replica.get("/readyz")[0], replica.get("/healthz")[0]) == (503, 200)
+    finally:
+        kafka.start()
+    replica.wait_until(lambda: "does not exist yet" in replica.get("/readyz")[1])
+    rig.create_topic(2)
+    rig.produce(500)
+    rig.check()
+
+    kafka.stop()
+    try:
+        replica.wait_until(lambda: replica.get("/readyz")[0] == 503)
+        assert replica.get("/healthz")[0] == 200
+    finally:
+        kafka.start()
+    rig.produce(500)
+    rig.check()
+    replica.ready(2)
+
+
+def test_a_gap_left_by_retention_is_passed_and_shown(rig, kafka):
+    rig.create_topic()
+    rig.produce(300)
+    replica = rig.start()
+    rig.final()
+    assert replica.stop() == 0
+    rig.produce(300)
+    for deletion in kafka.admin.delete_records([TopicPartition(rig.topic, 0, 500)]).values():
+        deletion.result()
+    del rig.sent[0][300:500]
+
+    replica = rig.start()
+    report = rig.check()[0]
+    assert [(gap.start, gap.end) for gap in report.gaps] == [(300, 500)]
+    assert not report.complete
+    assert "retention" in report.reason
+    assert replica.wait_for_event("retention removed")["first"] == 500
+    assert replica.metric("missed_offsets") == [200]
+
+
+def test_a_recreated_topic_starts_afresh_and_added_partitions_are_read_whole(rig, kafka):
+    rig.create_topic(3)
+    replica = rig.start(start_at="latest").ready(3)
+    rig.produce(300)
+    old_id = rig.check()[0].topic_id
+    rig.saved()
+
+    replica.freeze()  # so that the new log is longer than the old one when it looks again
+    kafka.delete_topic(rig.topic)
+    rig.sent.clear()
+    rig.producer = Producer(kafka.client_settings() | {"enable.idempotence": True})
+    rig.create_topic(1)
+    rig.produce(700)
+    replica.thaw()
+    assert list(rig.check(where=lambda report: report.topic_id != old_id)) == [0]
+    assert Snapshot(rig.store.read(old_id, 0).fields).header.offset == 300
+    assert all(
+        report.offsets[report.partition] <= 300
+        for report in (
+            PatternReport.model_validate_json(m.value()) for m in rig.messages("patterns")
+        )
+        if report.topic_id == old_id and report.scope == "partition"
+    )
+
+    kafka.admin.create_partitions([NewPartitions(rig.topic, 2)])[rig.topic].result()
+    kafka.wait_for_partitions(rig.topic, 2)
+    rig.partitions, rig.producer = 2, Producer(kafka.client_settings())
+    rig.produce(300)
+    rig.check()
+
+
+def test_aborted_records_are_not_counted_and_lag_reaches_zero(rig, kafka):
+    rig.create_topic()
+    replica = rig.start()
+    rig.producer = Producer(kafka.client_settings() | {"transactional.id": rig.group})
+    rig.producer.init_transactions(120)
+    for commit in (False, True, False, True, False):
+        rig.producer.begin_transaction()
+        for n in range(100):
+            rig.send([f"item-{n % 3}" if commit else "aborted"], b"key", counts=commit)
+        rig.flush()
+        (rig.producer.commit_transaction if commit else rig.producer.abort_transaction)(120)
+    rig.ends[0] += 1  # the last marker
+    assert rig.check()[0].windows == 200
+    replica.wait_until(lambda: replica.metric("lag") == [0])
+    rig.saved()
+
+
+def test_compacted_input_has_no_gaps(rig, kafka):
+    config = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    rig.create_topic(config=config)
+    for n in range(200):
+        key = b"kept" if n == 0 else b"%d" % (n % 10)
+        rig.send([f"item-{n % 2}"], key, counts=n == 0 or n >= 190)
+    rig.flush()
+
+    def compacted():
+        rig.send(None, b"end-%d" % rig.ends[0])  # a tombstone, which also rolls the segment
+        rig.flush()
+        return len(rig.messages(rig.topic)) == len(rig.sent[0])
+
+    wait_for(compacted)
+    replica = rig.start()
+    report = rig.check()[0]
+    assert (report.windows, report.complete, report.gaps) == (11, True, [])
+    replica.wait_until(lambda: replica.metric("lag") == [0])

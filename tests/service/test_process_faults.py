@@ -1,0 +1,120 @@
+"""Replicas that are killed, frozen, added, removed, or broken from within."""
+
+import random
+import time
+
+import pytest
+
+from seqstream.records.reports import PatternReport
+from seqstream.runtime.snapshot import Snapshot
+from seqstream.runtime.store import Claim
+from tests.servers.process import wait_for
+from tests.service.rig import KIP_848
+
+protocols = pytest.mark.parametrize("protocol", [{}, KIP_848], ids=["classic", "kip-848"])
+
+
+def test_kills_at_random_moments_lose_and_repeat_nothing(rig):
+    rig.create_topic(2)
+    rng = random.Random(4)
+    for _ in range(3):
+        replica = rig.start(snapshot_seconds=0.02).ready()
+        rig.produce(12_000)
+        time.sleep(rng.uniform(0, 0.1))  # picks the moment; nothing depends on it
+        replica.kill()
+    rig.start()
+    rig.check()
+
+
+@pytest.mark.parametrize("fault", ["kill-mid-save", "kill-after-save"])
+def test_a_kill_during_a_snapshot_leaves_a_whole_one(rig, fault):
+    rig.create_topic()
+    rig.produce(500)
+    replica = rig.start(sabotage=fault)
+    rig.saved()
+    rig.send(["poison"])
+    rig.flush()
+    assert replica.child.wait(120) == -9
+    resumed_at = rig.start().wait_for_event("took partition")["offset"]
+    assert resumed_at == (500 if fault == "kill-mid-save" else 501)
+    rig.check()
+
+
+@protocols
+def test_partitions_move_with_their_state_as_replicas_join_and_leave(rig, protocol):
+    rig.create_topic(4)
+    settings = protocol | {"snapshot_seconds": 3600}  # so only a handover can carry the state
+    first = rig.start(**settings).ready(4)
+    rig.produce(1000)
+    rig.final()
+    second = rig.start(**settings)
+
+    def under_load(condition):
+        wait_for(lambda: rig.produce(20) or condition())
+
+    under_load(lambda: second.partitions() == 2)
+    assert all(entry["offset"] >= 1000 for entry in second.events("took partition"))
+    assert len(first.events("released partition")) == 2  # the other two never stopped
+    first.child.terminate()
+    under_load(lambda: second.partitions() == 4)
+    assert first.child.wait(120) == 0
+    assert all(entry["offset"] >= 1000 for entry in second.events("took partition"))
+    rig.check()
+
+
+@protocols
+def test_a_frozen_owner_wakes_to_find_itself_replaced(rig, protocol):
+    rig.create_topic()
+    rig.produce(500)
+    settings = protocol | {"republish_seconds": 1}
+    frozen = rig.start(**settings)
+    rig.saved()
+    stale = rig.final()[0]
+    successor = rig.start(**settings).ready()
+    frozen.freeze()
+    rig.produce(500)
+    successor.ready(1)
+    rig.saved()
+    fresh = rig.check()[0]
+
+    frozen.thaw()
+    frozen.wait_for_event("lost partitions")
+    assert Snapshot(rig.stored().fields).header.offset == 1000
+    # The worst that it can do: its old report lands last, and compaction keeps only that.
+    topic, key = rig.settings.outputs["patterns"], f"{stale.series}/0"
+    rig.producer.produce(topic, stale.model_copy(update={"serial": 10**6}).model_dump_json(), key)
+    rig.flush()
+    wait_for(lambda: PatternReport.model_validate_json(rig.messages("patterns")[-1].value()).epoch
+             >= fresh.epoch)  # fmt: skip
+    assert rig.latest()[0].offsets == {0: 1000}
+    rig.produce(500)
+    rig.check()
+
+
+def test_the_rightful_owner_recovers_from_a_delayed_claim(rig):
+    rig.create_topic()
+    rig.produce(500)
+    replica = rig.start()
+    rig.saved()
+    delayed = Claim(rig.store.registered()[0], 0)
+    rig.store.claim(delayed)
+    rig.produce(500)
+    replica.wait_for_event("fenced out")
+    rig.check(where=lambda report: report.epoch > delayed.epoch)
+    rig.saved()
+
+
+@pytest.mark.parametrize("fault", ["crash", "hang"])
+def test_a_broken_worker_never_looks_healthy_and_saves_no_half_batch(rig, fault):
+    rig.create_topic()
+    rig.produce(500)
+    replica = rig.start(sabotage=fault, stall_seconds=5)
+    rig.saved()
+    rig.send(["poison"])
+    rig.flush()
+    if fault == "hang":
+        replica.wait_until(lambda: "mining partition 0" in replica.get("/healthz")[1])
+        assert replica.get("/healthz")[0] == replica.get("/readyz")[0] == 503
+    assert ("stuck" if fault == "hang" else "ZeroDivisionError") in replica.failure()
+    rig.start()
+    rig.check()
