@@ -1,0 +1,37 @@
+"""The classes of processor that the image holds compiled kernels for.
+
+Numba keys its cache on the exact model, which an image cannot know. Naming a class in its place
+lets one cache serve every processor of that class.
+"""
+
+import platform
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Level(NamedTuple):
+    cpu: str  # in LLVM's words, as are the features
+    features: tuple[str, ...]
+
+    def environment(self, cache: Path) -> dict[str, str]:
+        return {
+            "NUMBA_CPU_NAME": self.cpu,
+            "NUMBA_CPU_FEATURES": ",".join(f"+{feature}" for feature in self.features),
+            "NUMBA_CACHE_DIR": str(cache / self.cpu),
+        }
+
+
+_V2 = ("cx16", "popcnt", "sahf", "sse3", "ssse3", "sse4.1", "sse4.2")  # NumPy needs these too
+_V3 = (*_V2, "avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
+# The kernels count bits, so AVX-512 is worth a class only with its vector population count.
+_V4 = (*_V3, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vpopcntdq")
+
+# From the oldest to the newest. Every 64-bit Arm processor has NEON.
+X86_LEVELS = [Level("x86-64-v2", _V2), Level("x86-64-v3", _V3), Level("x86-64-v4", _V4)]
+LEVELS = X86_LEVELS if platform.machine() == "x86_64" else [Level("generic", ())]
+
+
+def best_level(features: dict[str, bool], levels: list[Level] = LEVELS) -> Level:
+    """The newest class that a processor with these features belongs to."""
+    fitting = [level for level in levels if all(map(features.get, level.features))]
+    return (fitting or levels[:1])[-1]

@@ -1,0 +1,89 @@
+# Give each deployment a job of its own, with a name that starts with "seqstream".
+# Rules drop `instance`, so that an alert follows a partition from one replica to the next.
+groups:
+  - name: seqstream
+    rules:
+      - alert: SeqstreamDown
+        expr: max by (job) (up{job=~"seqstream.*"}) == 0 or absent(up{job=~"seqstream.*"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica answers
+          runbook: docs/operations.md#seqstreamdown
+
+      - alert: SeqstreamNotReady
+        expr: min by (job) (seqstream_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A replica is waiting for Kafka, Redis or the Schema Registry
+          runbook: docs/operations.md#seqstreamnotready
+
+      - alert: SeqstreamNoProgress
+        expr: |
+          max by (job, partition) (seqstream_lag) > 0
+          and changes(max by (job, partition) (seqstream_offset)[5m:30s]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Partition {{ $labels.partition }} has messages waiting and counts none
+          runbook: docs/operations.md#seqstreamnoprogress
+
+      - alert: SeqstreamLagGrowing
+        expr: |
+          max by (job, partition) (seqstream_lag) > 10000
+          and deriv(max by (job, partition) (seqstream_lag)[10m:30s]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Partition {{ $labels.partition }} is falling further behind
+          runbook: docs/operations.md#seqstreamlaggrowing
+
+      - alert: SeqstreamSnapshotStale
+        expr: max by (job, partition) (seqstream_snapshot_age_seconds) > 300
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Partition {{ $labels.partition }} has not been saved for over 5 minutes
+          runbook: docs/operations.md#seqstreamsnapshotstale
+
+      - alert: SeqstreamRejects
+        expr: |
+          sum by (job) (rate(seqstream_rejected_total[5m]))
+          / sum by (job) (rate(seqstream_rejected_total[5m]) + rate(seqstream_transactions_total[5m]))
+          > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the messages are unusable"
+          runbook: docs/operations.md#seqstreamrejects
+
+      - alert: SeqstreamErrorPastTarget
+        expr: |
+          max by (job, partition) (
+            seqstream_error_ratio > ignoring (partition) group_left seqstream_error_target_ratio
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The error bound of partition {{ $labels.partition }} is past its target
+          runbook: docs/operations.md#seqstreamerrorpasttarget
+
+      - alert: SeqstreamMessagesMissed
+        # The count is part of the state and stays, so only a rise within the hour is news.
+        expr: |
+          max by (job, partition) (seqstream_missed_offsets) > 0
+          unless max by (job, partition) (seqstream_missed_offsets)
+            <= max by (job, partition) (max_over_time(seqstream_missed_offsets[1d] offset 1h))
+        labels: {severity: warning}
+        annotations:
+          summary: Retention removed messages of partition {{ $labels.partition }} before they were read
+          runbook: docs/operations.md#seqstreammessagesmissed
+
+      - alert: SeqstreamPublishFailing
+        expr: sum by (job) (rate(seqstream_publish_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Kafka is not taking the output
+          runbook: docs/operations.md#seqstreampublishfailing

@@ -1,0 +1,67 @@
+"""The scripts that the image runs, outside any container."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from deploy.image.processors import X86_LEVELS, best_level
+from tests.deploy.tools import DEPLOY, output_of
+from tests.service.rig import Replica
+
+# As the image's build, but for this host's class only, and with signatures from the warm cache.
+BUILD = """
+from pathlib import Path
+from multiprocessing import get_context
+from llvmlite.binding import get_host_cpu_features
+from compile_kernels import compile_kernels, run_kernels
+from processors import best_level
+
+with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+    environment = best_level(get_host_cpu_features()).environment(Path("kernels").resolve())
+    pool.apply(compile_kernels, [environment, pool.apply(run_kernels, [{}])])
+"""
+
+
+@pytest.mark.parametrize(
+    ("lacking", "cpu"),
+    [
+        (None, "x86-64-v4"),
+        ("avx512vpopcntdq", "x86-64-v3"),
+        ("avx2", "x86-64-v2"),
+        ("bmi2", "x86-64-v2"),
+        ("popcnt", "x86-64-v2"),
+    ],
+)
+def test_a_processor_gets_the_newest_class_that_it_can_run(lacking, cpu):
+    features = {name: name != lacking for name in X86_LEVELS[-1].features}
+    assert best_level(features, X86_LEVELS).cpu == cpu
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.nb?")}
+
+
+def test_the_service_runs_on_shipped_kernels_is_healthy_and_stops_cleanly(rig, tmp_path):
+    image, scratch = shutil.copytree(DEPLOY / "image", tmp_path / "image"), tmp_path / "scratch"
+    output_of(sys.executable, "-c", BUILD, cwd=image)
+    scratch.mkdir()
+    environment = rig.environment() | {"TMPDIR": str(scratch), "NUMBA_CACHE_DIR": ""}
+    rig.create_topic(partitions=2)
+    rig.produce(500)
+
+    command = [sys.executable, image / "launch.py", "run"]
+    replica = rig.enter_context(Replica(command, tmp_path / "image.log", environment))
+    rig.replicas.append(replica)
+    rig.check()
+    rig.saved()
+    environment["SEQSTREAM_HTTP_PORT"] = str(replica.wait_for_event("serving metrics")["port"])
+    check = [sys.executable, "-I", "-S", image / "healthcheck.py"]
+    assert output_of(*check, env=environment) == "ok\n"
+
+    assert replica.stop() == 0
+    assert subprocess.run(check, env=environment, capture_output=True).returncode == 1
+    assert not replica.events("compiling")
+    (copy,) = scratch.glob("kernels-*")
+    assert files_in(copy) == files_in(image / "kernels") != {}
