@@ -1,12 +1,10 @@
 """`seqstream.analyze` and `seqstream.explain`, which take lists, DataFrames and files."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, Literal, TypeAlias
 
-from seqstream.errors import InputError
 from seqstream.insight.analysis import Analysis, Plan, Reader, analysis_of
 from seqstream.insight.explanation import Explanation, Limits, explanation_of
 from seqstream.insight.keyed import in_key_order
@@ -92,15 +90,10 @@ def explain(
 
 @contextmanager
 def _reader(data: Any, keys: Iterable[Key] | None, reading: dict[str, Any]) -> Iterator[Reader]:
-    is_file = isinstance(data, str | os.PathLike)
-    if is_file or (hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")):
-        if keys is not None:
-            raise InputError("with a DataFrame or a file, name the column of keys: key=...")
-        with source_of(data, is_file, dict(reading)) as source:
+    if source := source_of(data, keys, reading):
+        with source:
             yield source.batches
         return
-    if reading:
-        raise InputError(f"lists of items take no {', '.join(reading)}")
     rows = data if isinstance(data, Transactions) else Transactions.of(data, keys)
     batches = [Batch(in_key_order(rows) if len(rows.key_names) else rows, None)]
     yield lambda: batches

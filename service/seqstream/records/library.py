@@ -38,11 +38,8 @@ def mine(
     The threshold is the larger of `min_count` (default 2) and `min_support` (default 0.01) times
     the number of windows. `min_count` given alone is the threshold.
     """
-    is_file = isinstance(transactions, str | os.PathLike)
-    is_frame = hasattr(transactions, "columns") and hasattr(transactions, "__arrow_c_stream__")
-    if not is_file and not is_frame:
-        if reading:
-            raise InputError(f"with lists of items, mine takes no {', '.join(reading)}")
+    source = source_of(transactions, keys, reading)
+    if source is None:
         return exact.mine(
             transactions,
             keys,
@@ -52,13 +49,8 @@ def mine(
             threads=threads,
             progress=progress,
         )
-    if keys is not None:
-        raise InputError("with a DataFrame or a file, name the column of keys: key=...")
-    if min_support is None:
-        min_support = Parameters.min_support if min_count is None else 0
-    least_count = Parameters.min_count if min_count is None else min_count
-    parameters = Parameters(window, min_support, least_count)
-    with source_of(transactions, is_file, reading) as source:
+    parameters = Parameters.given(min_support, min_count, window=window)
+    with source:
         windows, _ = all_windows(source.batches(), window)
     threshold = parameters.threshold(len(windows))
     return exact.exact_report(windows, threshold, threads=threads, progress=progress).patterns
@@ -71,7 +63,20 @@ def all_windows(batches: Iterable["Batch"], window: int) -> tuple[Sequences, int
     return Sequences.concat(parts), keys.started
 
 
-def source_of(data: Any, is_file: bool, reading: dict[str, Any]) -> "Source":
+def source_of(data: Any, keys: object, reading: dict[str, Any]) -> "Source | None":
+    """The source behind a path or a DataFrame. None for lists of items."""
+    if isinstance(data, str | os.PathLike) or (
+        hasattr(data, "columns") and hasattr(data, "__arrow_c_stream__")
+    ):
+        if keys is not None:
+            raise InputError("with a DataFrame or a file, name the column of keys: key=...")
+        return _open(data, dict(reading))
+    if reading:
+        raise InputError(f"lists of items take no {', '.join(reading)}")
+    return None
+
+
+def _open(data: Any, reading: dict[str, Any]) -> "Source":
     # Imported here, so that mining lists needs neither Arrow nor pydantic.
     from pydantic import ValidationError
 
@@ -97,4 +102,5 @@ def source_of(data: Any, is_file: bool, reading: dict[str, Any]) -> "Source":
         problem = error.errors()[0]
         text = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"{problem['loc'][0]}: {text}") from None
-    return FileSource(data, settings, shaping) if is_file else FrameSource(data, settings, shaping)
+    kind = FileSource if isinstance(data, str | os.PathLike) else FrameSource
+    return kind(data, settings, shaping)
