@@ -192,7 +192,9 @@ def build() -> str:
         .time("now-15m", "now")
         .refresh("10s")
         .tooltip(DashboardCursorSync.CROSSHAIR)
-        .with_variable(dashboard.DatasourceVariable("datasource").label("Source").type("prometheus"))
+        .with_variable(
+            dashboard.DatasourceVariable("datasource").label("Source").type("prometheus")
+        )
         .with_variable(choice("job", "seqstream_ready"))
         .with_variable(partition.multi(True).include_all(True).all_value(".*"))
     )

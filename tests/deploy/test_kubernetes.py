@@ -46,7 +46,11 @@ def test_the_settings_are_valid_and_the_probes_reach_them(manifests, container, 
     assert settings.http_host == "0.0.0.0"
     assert settings.metric_patterns == 0
     assert container["ports"] == [{"name": "http", "containerPort": settings.http_port}]
-    for probe, path in [("startup", "/healthz"), ("liveness", "/healthz"), ("readiness", "/readyz")]:
+    for probe, path in [
+        ("startup", "/healthz"),
+        ("liveness", "/healthz"),
+        ("readiness", "/readyz"),
+    ]:
         assert container[f"{probe}Probe"]["httpGet"] == {"path": path, "port": "http"}
 
 
