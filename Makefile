@@ -22,7 +22,7 @@ servers: $(INSTALLED)-dev tools  ## Run Kafka and Redis on their usual ports, un
 soak: $(INSTALLED)-dev tools  ## Put the service through 200 random faults
 	$(BIN)/python -m tests.service.soak $(ARGS)
 
-tools:  ## Install Java, Maven and redis-server if they are missing
+tools:  ## Install the servers and checkers that the tests run, if they are missing
 	@tests/servers/install-tools
 
 install: $(INSTALLED)-dev  ## Set up .venv for development

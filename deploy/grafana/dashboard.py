@@ -184,6 +184,7 @@ def choice(label: str, series: str) -> dashboard.QueryVariable:
 
 
 def build() -> str:
+    """In the classic schema, which every Grafana can import."""
     partition = choice("partition", f"seqstream_offset{JOB}")
     board = (
         dashboard.Dashboard("seqstream")

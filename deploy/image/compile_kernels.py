@@ -4,6 +4,9 @@ import gc
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -13,9 +16,8 @@ from processors import LEVELS
 Signatures = dict[str, list[Any]]  # by "module:function"
 
 
-def run_kernels(environment: dict[str, str]) -> Signatures:
+def run_kernels() -> Signatures:
     """Compile by starting up as the service does, and tell what that took."""
-    os.environ.update(environment)  # Numba reads these as it is imported
     from numba.core.caching import FunctionCache
     from numba.core.dispatcher import Dispatcher
 
@@ -30,20 +32,28 @@ def run_kernels(environment: dict[str, str]) -> Signatures:
     }
 
 
-def compile_kernels(environment: dict[str, str], signatures: Signatures) -> None:
+def compile_kernels(signatures: Signatures) -> None:
     """Compile without running, since this processor may lack the instructions."""
-    os.environ.update(environment)
     for name, wanted in signatures.items():
         for signature in wanted:
             pkgutil.resolve_name(name).compile(signature)
 
 
+def in_new_process(job: Callable[[], Any], environment: dict[str, str]) -> Any:
+    """Numba reads the environment as it is imported, which unpickling a job may already do."""
+    with ProcessPoolExecutor(1, get_context("spawn"), _set_environment, (environment,)) as process:
+        return process.submit(job).result()
+
+
+def _set_environment(environment: dict[str, str]) -> None:
+    os.environ.update(environment)
+
+
 def main(folder: Path) -> None:
     oldest, *newer = (level.environment(folder) for level in LEVELS)
-    # A process can compile for one processor only.
-    with get_context("spawn").Pool(len(LEVELS), maxtasksperchild=1) as pool:
-        signatures = pool.apply(run_kernels, [oldest])
-        pool.starmap(compile_kernels, [(each, signatures) for each in newer], chunksize=1)
+    job = partial(compile_kernels, in_new_process(run_kernels, oldest))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(partial(in_new_process, job), newer))
 
 
 if __name__ == "__main__":

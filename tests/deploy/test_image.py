@@ -12,15 +12,14 @@ from tests.service.rig import Replica
 
 # As the image's build, but for this host's class only, and with signatures from the warm cache.
 BUILD = """
+from functools import partial
 from pathlib import Path
-from multiprocessing import get_context
 from llvmlite.binding import get_host_cpu_features
-from compile_kernels import compile_kernels, run_kernels
+from compile_kernels import compile_kernels, in_new_process, run_kernels
 from processors import best_level
 
-with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-    environment = best_level(get_host_cpu_features()).environment(Path("kernels").resolve())
-    pool.apply(compile_kernels, [environment, pool.apply(run_kernels, [{}])])
+environment = best_level(get_host_cpu_features()).environment(Path("kernels").resolve())
+in_new_process(partial(compile_kernels, run_kernels()), environment)
 """
 
 

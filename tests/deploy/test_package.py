@@ -3,14 +3,13 @@ import shutil
 import sys
 import zipfile
 
-from seqstream.cli.shop import PLANTED
-from tests.deploy.tools import ROOT, output_of, tool
+from tests.deploy.tools import ROOT, output_of
 
 
 def test_a_wheel_and_a_git_url_each_run_the_demo_outside_the_checkout(tmp_path):
     source, home, bin = tmp_path / "source", tmp_path / "home", tmp_path / "venv/bin"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
-    git = [tool("git"), "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The working tree"]):
         output_of(*git, *words)
     output_of(sys.executable, "-m", "venv", bin.parent)
@@ -21,7 +20,9 @@ def test_a_wheel_and_a_git_url_each_run_the_demo_outside_the_checkout(tmp_path):
 
     def check_demo():
         bare = {"HOME": str(home), "PATH": os.defpath}
-        assert PLANTED[0][0][0] in output_of(bin / "seqstream", "demo", cwd=home, env=bare)
+        shown = output_of(bin / "seqstream", "demo", cwd=home, env=bare)
+        assert "100,000 windows" in shown
+        assert " -> " in shown
 
     pip("wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob("*.whl")

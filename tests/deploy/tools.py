@@ -17,10 +17,10 @@ def tool(name):
     """A developer's machine may lack it. CI may not."""
     try:
         return program(name)
-    except RuntimeError as error:
+    except RuntimeError:
         if os.environ.get("CI"):
             raise
-        pytest.skip(f"{error} where apt or conda can")
+        pytest.skip(f"{name} is not installed; see the end of docs/deployment.md")
 
 
 def output_of(*command, **options):
