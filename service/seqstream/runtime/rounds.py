@@ -13,10 +13,11 @@ _MOST_OF_A_CORE = 0.25
 def make_rounds(
     job: Callable[[Ownership], None],
     owned: Callable[[], Iterable[Ownership]],
+    behind: Callable[[], bool],
     seconds: float,
     stop: threading.Event,
 ) -> None:
-    """Start a round every `seconds`, or less often if rounds are costly, until `stop` is set."""
+    """Start a round every `seconds`; costly ones less often, while mining is `behind`."""
     due = time.monotonic() + min(seconds, 1)
     while not stop.wait(max(0, due - time.monotonic())):
         began, cpu_before = time.monotonic(), time.thread_time()
@@ -28,4 +29,7 @@ def make_rounds(
                 if time.monotonic() < began + seconds:
                     waiting.append(waiting[0])
             waiting.popleft()
-        due = began + max(seconds, (time.thread_time() - cpu_before) / _MOST_OF_A_CORE)
+        due = began + seconds
+        rested = began + (time.thread_time() - cpu_before) / _MOST_OF_A_CORE
+        while time.monotonic() < rested and behind() and not stop.wait(0.05):
+            pass

@@ -122,7 +122,10 @@ class Service:
         def owned() -> list[Ownership]:
             return [own for worker in self.workers() if (own := worker.ownership)]
 
-        self.health.spawn(name, partial(make_rounds, watched, owned, seconds, ended))
+        def behind() -> bool:
+            return any(worker.behind for worker in self.workers())
+
+        self.health.spawn(name, partial(make_rounds, watched, owned, behind, seconds, ended))
 
     def _watch_cluster(self, topic: InputTopic, intake: Intake, ended: threading.Event) -> None:
         while not ended.wait(_TOPIC_CHECK_SECONDS):

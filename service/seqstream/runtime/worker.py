@@ -23,6 +23,7 @@ from seqstream.runtime.store import StoreUnavailableError
 
 T = TypeVar("T")
 _RETRY_SECONDS = 0.5
+_MUCH_LAG = 10_000
 _OUTAGES = KafkaUnavailableError, StoreUnavailableError, RegistryUnavailableError
 
 
@@ -54,6 +55,11 @@ class Worker:
         self._mining: Future[None] | None = None
         self._stop, self._save_at_stop = threading.Event(), False
         self.thread = context.health.spawn(f"partition {partition}", self._run)
+
+    @property
+    def behind(self) -> bool:
+        feed = self.feed
+        return feed is not None and (feed.inbox.size > 0 or (self.lag or 0) > _MUCH_LAG)
 
     def stop(self, save: bool) -> None:
         self._save_at_stop = save

@@ -1,0 +1,151 @@
+"""The service on a real broker: rate against a bare consumer, scaling, latency and idle cost."""
+
+import json
+import tempfile
+import threading
+import time
+from bisect import bisect_right
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import cycle, islice
+from pathlib import Path
+
+from confluent_kafka import Consumer, TopicPartition
+
+from benchmarks.measure import DATA, markdown
+from seqstream.runtime import logs
+from seqstream.runtime.process import prepare
+from tests.servers.kafka import Kafka
+from tests.servers.process import wait_for
+from tests.servers.redis import Redis
+from tests.service.rig import Rig
+
+MESSAGES = 1_000_000
+# Shorter than the defaults, so that a run of a few seconds pays for both and ends promptly.
+FREQUENT = {"refresh_seconds": 1, "snapshot_seconds": 2}
+
+
+@contextmanager
+def servers():
+    """Yields a function that makes a rig with a new topic."""
+    logs.configure("error", secrets=[])
+    prepare(lambda: None)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Kafka(Path(folder, "kafka")) as kafka,
+        Redis(Path(folder, "redis")) as redis,
+    ):
+
+        @contextmanager
+        def rig_with(partitions, timing):
+            with Rig(kafka, redis, Path(tempfile.mkdtemp(dir=folder)), timing) as rig:
+                rig.create_topic(partitions)
+                yield rig
+            kafka.delete_topic(rig.topic)
+            redis.client.flushall()
+
+        yield rig_with
+
+
+def fill(rig, partition, pairs):
+    """Produce (key, value) pairs."""
+    for key, value in pairs:
+        rig.producer.produce(rig.topic, value, key, partition)
+        rig.ends[partition] += 1
+        if len(rig.producer) > 50_000:
+            rig.flush()
+    rig.flush()
+
+
+def bare_rate(rig):
+    settings = {"group.id": "bare", "enable.auto.commit": False, "fetch.queue.backoff.ms": 10}
+    consumer, left = Consumer(rig.kafka.client_settings() | settings), MESSAGES
+    consumer.list_topics(rig.topic, timeout=30)
+    consumer.assign([TopicPartition(rig.topic, n, 0) for n in range(rig.partitions)])
+    began = None
+    while left:
+        messages = consumer.consume(min(left, 1000), 1)
+        began = began or (messages and time.perf_counter())
+        for message in messages:
+            json.loads(message.value())
+        left -= len(messages)
+    seconds = time.perf_counter() - began
+    consumer.close()
+    return MESSAGES / seconds
+
+
+def throughput(rig, values):
+    for partition in range(rig.partitions):
+        share = islice(cycle(values), partition * 997, partition * 997 + MESSAGES // rig.partitions)
+        fill(rig, partition, ((None, value) for value in share))
+    bare = bare_rate(rig)
+    replica = rig.start()
+    replica.wait_for_event("consuming")
+    (cpu,) = replica.metric("process_cpu_seconds_total")
+    reports, ended = rig.final(), time.time()
+    assert sum(each.windows for each in reports.values()) == MESSAGES
+    assert all(each.complete and len(each.patterns) > 1000 for each in reports.values())
+    began = datetime.fromisoformat(replica.events("took partition")[0]["timestamp"]).timestamp()
+    rate = MESSAGES / (ended - began)
+    return {
+        "partitions": rig.partitions,
+        "service msg/s": rate,
+        "bare consumer msg/s": bare,
+        "ratio": rate / bare,
+        "service CPU s": replica.metric("process_cpu_seconds_total")[0] - cpu,
+        "resident MB": replica.metric("process_resident_memory_bytes")[0] / 1e6,
+    }
+
+
+def latency_and_idle(rig, values, rate, seconds=21):
+    replica = rig.start().ready(1)
+    rig.latest()
+    sent, seen, step = [], [], round(rate / 100)
+
+    def produce():
+        began, stream = time.monotonic(), cycle(values)
+        for tick in range(seconds * 100):
+            time.sleep(max(0, began + tick / 100 - time.monotonic()))
+            rig.producer.poll(0)
+            sent.append(time.monotonic())
+            for value in islice(stream, step):
+                rig.producer.produce(rig.topic, value, partition=0)
+        rig.flush()
+
+    def all_reported():
+        if report := rig.latest().get(0):
+            seen.append((report.offsets[0], time.monotonic()))
+        return report and report.windows == seconds * 100 * step
+
+    producer = threading.Thread(target=produce)
+    producer.start()
+    wait_for(all_reported)
+    producer.join()
+    offsets = [offset for offset, _ in seen]
+    delays = sorted(seen[bisect_right(offsets, n * step)][1] - at for n, at in enumerate(sent))
+
+    (before,) = replica.metric("process_cpu_seconds_total")
+    time.sleep(20)
+    return {
+        "load msg/s": len(sent) * step / (sent[-1] - sent[0]),
+        "refresh s": 5,
+        "median latency s": delays[len(delays) // 2],
+        "p99 latency s": delays[len(delays) * 99 // 100],
+        "idle % of a core": (replica.metric("process_cpu_seconds_total")[0] - before) / 20 * 100,
+    }
+
+
+def run():
+    lines = (DATA / "retail.dat").read_text().splitlines()
+    values, rows = [json.dumps(line.split()).encode() for line in lines], []
+    with servers() as rig_with:
+        for partitions in (1, 2, 4, 8):
+            with rig_with(partitions, FREQUENT) as rig:
+                rows.append(throughput(rig, values))
+        with rig_with(1, {}) as rig:
+            rows.append(latency_and_idle(rig, values, rows[0]["service msg/s"] / 2))
+    return rows
+
+
+if __name__ == "__main__":
+    print(markdown(run()))
