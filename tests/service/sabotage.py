@@ -10,16 +10,17 @@ from redis.connection import AbstractConnection
 from seqstream.cli.main import main
 from seqstream.mining.tally import Tally
 
-fault = sys.argv.pop(1)
+fault, released = sys.argv.pop(1), threading.Event()
+signal.signal(signal.SIGUSR1, lambda *_: released.set())  # ends a hang
 add, send = Tally.add, AbstractConnection.send_packed_command
 
 
 def add_until_poisoned(tally, windows):
     """Fails in the middle of a batch, after the open keys and the sample have taken it."""
     if any("poison" in window[-1] for window in windows.take(slice(None)).tolist()):
-        if fault == "hang":
-            threading.Event().wait()
-        raise ZeroDivisionError
+        if fault == "crash":
+            raise ZeroDivisionError
+        released.wait()
     return add(tally, windows)
 
 

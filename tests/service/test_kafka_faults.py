@@ -1,10 +1,11 @@
 """A broker that comes and goes, and input topics that change under the service."""
 
+import msgspec
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from seqstream.records.reports import PatternReport
-from seqstream.runtime.snapshot import Snapshot
+from seqstream.runtime.snapshot import Snapshot, encode
 from tests.servers.process import wait_for
 
 
@@ -118,3 +119,20 @@ def test_compacted_input_has_no_gaps(rig, kafka):
     report = rig.check()[0]
     assert (report.windows, report.complete, report.gaps) == (11, True, [])
     replica.wait_until(lambda: replica.metric("lag") == [0])
+
+
+def test_a_snapshot_beyond_the_end_of_the_log_is_not_continued(rig):
+    rig.create_topic()
+    rig.produce(300)
+    replica = rig.start()
+    rig.saved()
+    assert replica.stop() == 0
+    stored = rig.stored()
+    snapshot = Snapshot(stored.fields)
+    parts = {name: snapshot.part(name) for name in snapshot.header.checksums}
+    ahead = msgspec.structs.replace(snapshot.header, offset=5000)
+    rig.redis.client.hset(rig.key(), mapping=encode(ahead, parts))
+    rig.produce(300)
+    rig.start().wait_for_event("the log has lost messages")
+    rig.check()
+    rig.saved()

@@ -1,6 +1,7 @@
 """Replicas that are killed, frozen, added, removed, or broken from within."""
 
 import random
+import signal
 import time
 
 import pytest
@@ -117,4 +118,19 @@ def test_a_broken_worker_never_looks_healthy_and_saves_no_half_batch(rig, fault)
         assert replica.get("/healthz")[0] == replica.get("/readyz")[0] == 503
     assert ("stuck" if fault == "hang" else "ZeroDivisionError") in replica.failure()
     rig.start()
+    rig.check()
+
+
+def test_a_slow_partition_is_paused_while_the_others_go_on(rig):
+    rig.create_topic(2)
+    replica = rig.start(sabotage="hang").ready(2)
+    rig.send(["poison"])
+    for n in range(12_000):
+        rig.send([f"item-{n % 3}"], value=b'{"items": ["item-%d"], "pad": "%8000d"}' % (n % 3, n))
+    rig.flush()
+    replica.wait_until(lambda: replica.metric("queue_bytes", partition=0)[0] > 24 * 2**20)
+    rig.produce(100)
+    wait_for(lambda: (report := rig.latest().get(1)) and report.offsets == {1: 100})
+    assert replica.metric("queue_bytes", partition=0)[0] < 48 * 2**20  # of 96 MB
+    replica.child.send_signal(signal.SIGUSR1)
     rig.check()
