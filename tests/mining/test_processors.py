@@ -16,6 +16,7 @@ def test_the_property_tests_pass_with_bounds_checked_on_a_plain_processor():
     files = [
         str(HERE / f"test_{name}.py") for name in ("merge", "miner", "exact", "windows", "state")
     ]
+    files.append(str(HERE.parent / "runtime" / "test_snapshot.py"))
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files],
         env={**os.environ, "NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic"},

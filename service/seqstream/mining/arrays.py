@@ -1,15 +1,17 @@
 """Ragged lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
+import mmap
 from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from seqstream.jit import inline, kernel
 from seqstream.state import require
 
 Array: TypeAlias = NDArray[Any]
+_WORTH_MAPPING = 2**19
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -26,11 +28,25 @@ def joined_starts(parts: list[Array]) -> Array:
     return np.concatenate([parts[0][:1], *shifted])
 
 
+def lasting_zeros(length: int, dtype: DTypeLike) -> Array:
+    """For arrays that live long and are replaced by larger ones.
+
+    In the heap, those leave holes that cost half as much again. Mapped pages cost nothing until
+    they are written, and go back to the system at once.
+    """
+    size = length * np.dtype(dtype).itemsize
+    if size < _WORTH_MAPPING:
+        return np.zeros(length, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
+
+
 def with_room(values: Array, used: int, needed: int) -> Array:
     """`values`, or a longer copy. Views of what was written stay valid either way."""
     if needed <= len(values):
         return values
-    longer = np.empty(max(needed, len(values) * 3 // 2), values.dtype)
+    # Many arrays are filled once and never grow, and fresh pages are slower than the heap.
+    allocate = lasting_zeros if used > 1 else np.empty
+    longer: Array = allocate(max(needed, 2 * len(values)), values.dtype)
     longer[:used] = values[:used]
     return longer
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from seqstream.jit import inline, kernel
-from seqstream.mining.arrays import Array, at, with_room
+from seqstream.mining.arrays import Array, at, lasting_zeros, with_room
 from seqstream.mining.texts import Texts, hash_bytes
 
 # No result depends on it, and input cannot be crafted to collide.
@@ -47,7 +47,7 @@ class Vocabulary:
             )
             if done == len(names):
                 return numbers
-            self._slots = np.zeros(len(self._slots) * (2 if self._count > 2**14 else 8), np.int32)
+            self._slots = lasting_zeros(len(self._slots) * (2 if self._count > 2**14 else 8), np.int32)
             _rehash(self._data, self._starts, self._slots, _SEED, self._count)
 
     def find(self, names: Texts) -> Array:
