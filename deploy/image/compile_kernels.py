@@ -52,7 +52,7 @@ def _set_environment(environment: dict[str, str]) -> None:
 def main(folder: Path) -> None:
     oldest, *newer = (level.environment(folder) for level in LEVELS)
     job = partial(compile_kernels, in_new_process(run_kernels, oldest))
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(partial(in_new_process, job), newer))
 
 

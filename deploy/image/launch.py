@@ -30,7 +30,7 @@ def use_compiled_kernels() -> None:
 
 
 def main() -> None:
-    # A container's first process ignores every signal that it has no handler for.
+    # A container's first process ignores signals until it has a handler, and imports take a while.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not os.environ.get("NUMBA_CACHE_DIR"):
         try:

@@ -26,15 +26,18 @@ in_new_process(partial(compile_kernels, run_kernels()), environment)
 @pytest.mark.parametrize(
     ("lacking", "cpu"),
     [
-        (None, "x86-64-v4"),
-        ("avx512vpopcntdq", "x86-64-v3"),
+        ("", "znver4"),
+        ("sse4a", "x86-64-v4"),
+        ("avx512f", "znver3"),
+        ("sse4a avx512vpopcntdq", "x86-64-v3"),
+        ("vaes avx512f", "x86-64-v3"),
         ("avx2", "x86-64-v2"),
         ("bmi2", "x86-64-v2"),
         ("popcnt", "x86-64-v2"),
     ],
 )
-def test_a_processor_gets_the_newest_class_that_it_can_run(lacking, cpu):
-    features = {name: name != lacking for name in X86_LEVELS[-1].features}
+def test_a_processor_gets_the_best_class_that_it_can_run(lacking, cpu):
+    features = {name: name not in lacking.split() for name in X86_LEVELS[-1].features}
     assert best_level(features, X86_LEVELS).cpu == cpu
 
 
