@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from seqstream.mining.report import Report as Report
     from seqstream.records.files.frames import to_frame as to_frame
     from seqstream.records.library import mine as mine
+    from seqstream.records.reports import PatternReport as PatternReport
+    from seqstream.records.reports import SampleReport as SampleReport
     from seqstream.records.rows.formats import RowFormat as RowFormat
     from seqstream.records.rows.sampler import sample_file as sample_file
     from seqstream.records.rows.splitter import split_file as split_file
     from seqstream.records.scores import Growth as Growth
     from seqstream.records.scores import Score as Score
+    from seqstream.runtime.reader import read_reports as read_reports
+    from seqstream.runtime.reader import read_samples as read_samples
     from seqstream.sampling.learning import sample_size as sample_size
     from seqstream.sampling.reservoir import Reservoir as Reservoir
 
@@ -49,6 +53,10 @@ _HOMES = {
     "ScoredPattern": "insight.questions",
     "Score": "records.scores",
     "Growth": "records.scores",
+    "read_reports": "runtime.reader",
+    "read_samples": "runtime.reader",
+    "PatternReport": "records.reports",
+    "SampleReport": "records.reports",
 }
 __all__ = sorted(_HOMES)
 

@@ -6,7 +6,7 @@ import pytest
 
 from seqstream import analyze, mine
 from seqstream.errors import StateError
-from seqstream.insight.window_sample import WindowSample, WindowSampler, score_sample
+from seqstream.insight.window_sample import WindowSampler, score_sample
 from seqstream.mining.transactions import Transactions
 from seqstream.mining.windows import OpenKeys
 from tests.insight import definitions
@@ -94,7 +94,7 @@ def test_batch_cuts_and_restarts_change_nothing(later_size):
             sampler = WindowSampler(50 if start < 1000 else later_size)
             sampler.restore(state)
             state = fed(sampler, stream[start:stop], batch=batch, open_keys=open_keys).state()
-        samples.append(contents(WindowSample.from_state(sampler.sample().state())))
+        samples.append(contents(sampler.sample()))
     assert samples[0] == samples[1]
     assert min(50, later_size) <= len(samples[0]) <= later_size
 

@@ -18,11 +18,20 @@ from seqstream.errors import StateError
 from seqstream.mining.report import report_of
 from seqstream.records.messages import Decoder
 from seqstream.runtime.embedded import DemoSettings
-from seqstream.runtime.partition import PartitionState, View
+from seqstream.runtime.partition import PartitionState
 from seqstream.runtime.snapshot import Snapshot, encode
+from seqstream.runtime.view import View, parts_needed
+from tests.runtime.states import outputs_of, substance
 
 FIXTURE = Path(__file__).with_name("snapshot-1.msgpack")
-SETTINGS = DemoSettings(sample_size=5, min_support=0.1, idle_gap="1h", collapse_repeats=True)
+SETTINGS = DemoSettings(
+    sample_size=5,
+    min_support=0.1,
+    idle_gap="1h",
+    collapse_repeats=True,
+    score_sample_size=8,
+    recent="2m",
+)
 fuzzed = settings(max_examples=500, deadline=None, derandomize=True)
 
 
@@ -47,8 +56,9 @@ def restored(fields):
 
 
 def outcome(view):
-    report = report_of([view.counts], SETTINGS.parameters())
-    return view.header.offset, list(report.patterns), view.sample.records, view.totals
+    report = report_of([view.windows.counts], SETTINGS.parameters())
+    published = list(map(substance, outputs_of([view], SETTINGS)))
+    return view.header.offset, list(report.patterns), published, view.totals
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +73,7 @@ def test_the_stored_fixture_goes_on_like_a_state_that_never_stopped(stored):
 
 
 def test_a_view_needs_only_its_own_parts(stored):
-    some = {name: stored[name] for name in ("header", *View.PARTS)}
+    some = {name: stored[name] for name in ("header", *parts_needed(Snapshot(stored).header))}
     assert outcome(View.of(Snapshot(some))) == outcome(restored(stored).view())
     with pytest.raises(StateError, match="missing"):
         restored(some)

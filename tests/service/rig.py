@@ -24,11 +24,13 @@ from seqstream.runtime.settings import Settings
 from seqstream.runtime.snapshot import Snapshot
 from seqstream.runtime.store import RedisStore
 from seqstream.sampling.reservoir import Reservoir, merge
+from tests.runtime.states import apply, outputs_of, settings_of, state_of, substance
 from tests.servers.process import Process, wait_for
 
 QUICK = {
     "refresh_seconds": 0.2,
     "snapshot_seconds": 0.3,
+    "recent": "3s",  # so that every fault meets slices that open, close and leave
     "kafka_session_timeout_ms": 4000,
     "kafka_heartbeat_interval_ms": 300,
     "kafka_topic_metadata_refresh_interval_ms": 1000,
@@ -104,6 +106,7 @@ class Rig(ExitStack):
         self.replicas, self.partitions, self._readers = [], 0, {}
         self.sent = defaultdict(list)  # by partition: offset, key and items of what should count
         self.ends = defaultdict(int)
+        self.times = {}  # by partition and offset
         self._random = random.Random(1)
 
     def create_topic(self, partitions=1, config=None):
@@ -139,6 +142,7 @@ class Rig(ExitStack):
         def note(error, message):
             assert error is None, error
             self.ends[partition] = message.offset() + 1
+            self.times[partition, message.offset()] = message.timestamp()[1]
             if counts:
                 self.sent[partition].append((message.offset(), key, items))
 
@@ -159,35 +163,44 @@ class Rig(ExitStack):
     def flush(self):
         assert self.producer.flush(120) == 0
 
-    def reader(self, kind):
+    def reader(self, kind, partition="each", recent=False):
         def attempt():
             try:
                 exists = all(map(self.cluster.topic, self.settings.outputs.values()))
-                return exists and Reader(self.settings, self.cluster, kind)
+                return exists and Reader(self.settings, self.cluster, kind, partition, recent)
             except KafkaUnavailableError:
                 return None
 
         return self.enter_context(wait_for(attempt, "the output topics"))
 
-    def latest(self, kind=PatternReport):
-        """By partition."""
-        reader = self._readers[kind] = self._readers.get(kind) or self.reader(kind)
+    def latest(self, kind=PatternReport, partition="each", recent=False):
+        """By partition; None stands for the whole topic."""
+        which = kind, partition, recent
+        reader = self._readers[which] = self._readers.get(which) or self.reader(*which)
         reader.poll(0.02)
-        return {each.partition: each for each in reader.latest() if each.scope == "partition"}
+        return {each.partition: each for each in reader.latest()}
 
-    def final(self, kind=PatternReport, where=lambda _: True):
-        """The latest, once they cover all that was produced."""
+    def final(self, kind=PatternReport, where=lambda _: True, recent=False):
+        """The latest of each partition, once they cover all that was produced."""
+        offsets = {n: {n: self.ends[n]} for n in range(self.partitions)}
+        return self._covering(offsets, where, kind, "each", recent)
 
+    def whole(self, kind=PatternReport, where=lambda _: True, recent=False):
+        """The same for the whole topic."""
+        offsets = {None: {n: self.ends[n] for n in range(self.partitions)}}
+        return self._covering(offsets, where, kind, None, recent)[None]
+
+    def _covering(self, offsets, where, *which):
         def covering():
-            latest = self.latest(kind)
+            latest = self.latest(*which)
             done = all(
-                n in latest and latest[n].offsets == {n: self.ends[n]} and where(latest[n])
-                for n in range(self.partitions)
+                n in latest and latest[n].offsets == wanted and where(latest[n])
+                for n, wanted in offsets.items()
             )
             assert done or any(each.running for each in self.replicas), "no replica is running"
             return done and latest
 
-        return wait_for(covering, f"a {kind.__name__} at {dict(self.ends)}")
+        return wait_for(covering, f"{which} at {dict(self.ends)}")
 
     def check(self, where=lambda _: True, sample_size=1000, **parameters):
         """The outputs must equal what the library gives, with no service and no fault."""
@@ -209,7 +222,22 @@ class Rig(ExitStack):
             assert sample.seen == len(records)
             drawn = merge([reservoir.sample()], sample_size).records  # as if it was shrunk
             assert tuple((each.offset, each.items) for each in sample.records) == drawn
+        self._check_merged(where, sample_size, parameters)
         return reports
+
+    def _check_merged(self, where, sample_size, parameters):
+        """The topic, the recent past and the scores must be those of states that met no fault."""
+        recent = self.timing.get("recent", 0)
+        settings, views = settings_of(topic=self.topic, recent=recent, **parameters), []
+        for partition in range(self.partitions):
+            rows = [(n, k, i, self.times[partition, n]) for n, k, i in self.sent[partition]]
+            views.append(apply(state_of(settings, partition), rows).view())
+        settings = settings.model_copy(update={"sample_size": sample_size})
+        for partition, own in [(None, views), *enumerate([view] for view in views)]:
+            for expected in outputs_of(own, settings, partition):
+                which = type(expected), where, bool(expected.recent_ms)
+                found = self.whole(*which) if partition is None else self.final(*which)[partition]
+                assert substance(found) == substance(expected), expected.series
 
     def key(self, partition=0):
         return f"seqstream:{self.group}:{self.topic}:{self.store.registered()[0]}:{partition}"

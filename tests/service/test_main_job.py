@@ -1,5 +1,7 @@
 import json
 
+from seqstream.cli import shop
+from seqstream.insight.notation import spelled
 from seqstream.records.reports import SampleReport
 from seqstream.runtime.metrics import METRICS
 
@@ -54,7 +56,7 @@ def test_four_keyed_partitions_equal_the_library(rig):
     assert f"of {windows:,} windows" in rig.command("support", "i1 -> i2").stdout
     watched = rig.command("watch", "--once", "--output", "json", "--partition", 1).stdout
     assert json.loads(watched)["patterns"] == reports[1].model_dump(mode="json")["patterns"]
-    assert "i1 -> i1" in rig.command("watch", "--once").stdout
+    assert "i1 -> i1" in rig.command("watch", "--once", "--all").stdout
     replica.wait_until(lambda: replica.metric("lag") == [0] * 4)
 
 
@@ -73,6 +75,7 @@ def test_fifty_messages_give_patterns_and_gauges(rig):
     replica.wait_until(lambda: replica.metric("transactions_total") == [50])
     assert len(replica.metric("pattern_support")) == 2
     replica.wait_until(lambda: replica.metric("lag"))
+    assert replica.metric("topic_report_complete") == [1]
     assert [m.name for m in METRICS if not replica.metric(m.name)] == ["rejected_by_reason_total"]
     assert (replica.get("/healthz")[0], replica.get("/sample")[0]) == (200, 404)
 
@@ -100,7 +103,9 @@ def test_the_demo_ignores_configured_servers(rig):
     result = rig.command("demo", **unused)
     assert result.returncode == 0, result.stderr
     assert "of 100,000 windows of 3" in result.stdout
-    assert "a sample of 1,000 of 100,000 records" in result.stdout
+    assert "A sample of 1,000 of 100,000 records" in result.stdout
+    leading = result.stdout.split("What follows what\n")[1].split("\n\n")[0].splitlines()[1:]
+    assert {row.rsplit("  ", 1)[1] for row in leading} == set(map(spelled, shop.PLANTED))
     assert rig.cluster.topic(rig.settings.outputs["patterns"]) is None
     assert rig.redis.client.dbsize() == 0
 

@@ -97,7 +97,7 @@ def test_an_unusable_snapshot_is_never_misread_or_overwritten(rig):
     for damage, settings, cause in [
         ({}, {"window": 4, "window_by": "partition", "item_field": "sku"}, "WINDOW=3 (now 4)"),
         ({"header": newer}, {}, "format 2"),
-        ({"tally": good["tally"][:-1] + b"?"}, {}, "`tally` is corrupt"),
+        ({"windows": good["windows"][:-1] + b"?"}, {}, "`windows` is corrupt"),
     ]:
         rig.redis.client.hset(rig.key(), mapping=good | damage)
         output = rig.start(**settings).failure()
@@ -106,7 +106,7 @@ def test_an_unusable_snapshot_is_never_misread_or_overwritten(rig):
         assert "seqstream state reset --partition 0" in output
         assert rig.stored().fields == good | damage
 
-    assert "`tally` is corrupt" in rig.command("state", "show").stdout
+    assert "`windows` is corrupt" in rig.command("state", "show").stdout
     assert rig.command("state", "reset", input="n\n").returncode == 1
     assert rig.stored().fields
     assert rig.command("state", "reset", input="y\n").returncode == 0

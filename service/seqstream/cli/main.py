@@ -18,6 +18,7 @@ COMMANDS: list[str] = [
     "watch",
     "support",
     "state",
+    "schema",
     "mine",
     "explain",
     "sample",

@@ -1,34 +1,49 @@
 """Published reports and samples, as text for a terminal."""
 
+from datetime import datetime, timedelta
+
+from seqstream.cli.table import Overview, table_of
 from seqstream.cli.terminal import printable
-from seqstream.records.reports import Envelope, PatternReport, ReportedPattern, SampleReport
+from seqstream.errors import SeqstreamError
+from seqstream.insight.questions import Question, ScoredPattern
+from seqstream.records.events import EARLIEST
+from seqstream.records.reports import Envelope, PatternReport, Period, SampleReport
 
 
-def report_text(report: PatternReport, top: int) -> str:
-    """Sequences come first, since single itemsets would crowd them out."""
-    error = f", each count within {report.max_error:,}" if report.max_error else ""
-    lines = [
-        f"{_title(report)}: {len(report.patterns):,} closed patterns in at least"
-        f" {report.threshold:,} of {report.windows:,} windows of {report.window}{error}"
-    ]
-    if report.reason:
-        lines.append(f"Not complete: {printable(report.reason)}")
+def report_text(report: PatternReport, question: Question, rising: bool = False) -> str:
+    overview = Overview(
+        report.windows,
+        report.window,
+        report.threshold,
+        report.max_error,
+        report.scored_windows or None,
+        baseline="all time" if rising and report.scored_windows else None,
+    )
+    lines = _heading(report)
     if report.pending:
         lines.append(f"{report.pending:,} groups of events are still open, and not counted yet.")
-    sequences = [each for each in report.patterns if len(each.sequence) > 1]
-    itemsets = [each for each in report.patterns if len(each.sequence) == 1]
-    for name, shown in ("sequence", sequences[:top]), ("itemset", itemsets[: top // 4]):
-        if shown:
-            lines += ["", f"{'windows':>19}   share  {name}"]
-            lines += [_row(pattern, report.windows) for pattern in shown]
-    return "\n".join(lines)
+    table = table_of(_scored(report, question, rising), question, overview)
+    return "\n".join([*lines, table.rstrip()])
+
+
+def answers_in(report: PatternReport, question: Question, rising: bool) -> PatternReport:
+    """The report with only the patterns asked for, in the order asked for."""
+    listed = {each.sequence: each for each in report.patterns}
+    answers = question.answers(_scored(report, question, rising))
+    return report.model_copy(update={"patterns": [listed[each.sequence] for each in answers]})
 
 
 def sample_text(sample: SampleReport, top: int) -> str:
-    lines = [f"{_title(sample)}: a sample of {len(sample.records):,} of {sample.seen:,} records"]
-    lines += ["", f"{'offset':>19}  items"]
+    weighted = sample.weight_field and f", weighted by {printable(sample.weight_field)}"
+    lines = [
+        *_heading(sample),
+        f"A sample of {len(sample.records):,} of {sample.seen:,} records{weighted or ''}",
+        "",
+        f"partition  {'offset':>12}  items",
+    ]
     for record in sample.records[:top]:
-        lines.append(f"{record.offset:>19}  {printable(', '.join(record.items))}")
+        items = printable(", ".join(record.items))
+        lines.append(f"{record.partition:>9}  {record.offset:>12}  {items}")
     return "\n".join(lines)
 
 
@@ -36,11 +51,25 @@ def count_text(lower: int, upper: int) -> str:
     return f"{upper:,}" if lower == upper else f"{lower:,}..{upper:,}"
 
 
-def _row(pattern: ReportedPattern, windows: int) -> str:
-    count, share = count_text(pattern.lower, pattern.upper), pattern.upper / max(1, windows)
-    return f"{count:>19}  {share:6.1%}  {printable(str(pattern))}"
+def period_text(period: Period) -> str:
+    start, end = (
+        datetime.min + timedelta(seconds=max(0, time - EARLIEST) // 1000)
+        for time in (period.start, period.end)
+    )
+    return f"from {start} to {end} UTC"
 
 
-def _title(envelope: Envelope) -> str:
-    place = "" if envelope.partition is None else f", partition {envelope.partition}"
-    return printable(envelope.topic) + place
+def _scored(report: PatternReport, question: Question, rising: bool) -> list[ScoredPattern]:
+    if (rising or question.min_keys) and report.patterns and not report.scored_windows:
+        raise SeqstreamError("this needs scores, and SEQSTREAM_SCORE_SAMPLE_SIZE turns them off")
+    return [
+        ScoredPattern(p.sequence, p.lower, p.upper, p.score, p.growth if rising else None)
+        for p in report.patterns
+    ]
+
+
+def _heading(envelope: Envelope) -> list[str]:
+    place = "all partitions" if envelope.partition is None else f"partition {envelope.partition}"
+    period = f", {period_text(envelope.period)}" if envelope.period else ""
+    reason = [f"Not complete: {printable(envelope.reason)}"] if envelope.reason else []
+    return [f"{printable(envelope.topic)}, {place}{period}", *reason]

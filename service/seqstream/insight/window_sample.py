@@ -33,14 +33,6 @@ class WindowSample:
     def __len__(self) -> int:
         return len(self.windows)
 
-    def state(self) -> State:
-        return {"drawn": self.drawn.state(), **_held_state(self.windows, self.keys)}
-
-    @classmethod
-    def from_state(cls, state: State) -> "WindowSample":
-        drawn = Sample.from_state(field(state, "drawn", dict))
-        return cls(drawn, *_held_from(state, len(drawn)))
-
 
 class WindowSampler:
     """Keeps `size` windows, and a hash of each one's key. `stream` is as for `Reservoir`.
@@ -73,6 +65,10 @@ class WindowSampler:
         self._reservoir.offer(len(windows), keep)
         if self._held > 2 * self._reservoir.size or len(self._pieces) > _MOST_PIECES:
             self._clear_out()
+
+    def compact(self) -> None:
+        """Let go of all but the sampled windows, for when no more are expected."""
+        self._clear_out()
 
     def sample(self) -> WindowSample:
         drawn = self._reservoir.sample()
@@ -118,10 +114,15 @@ class WindowSampler:
 
 def score_sample(patterns: Patterns, samples: Sequence[WindowSample]) -> Scores:
     """Score on one uniform sample of disjoint streams, such as the partitions of a topic."""
+    merged = merged_windows(samples, max([DEFAULT_SIZE, *map(len, samples)]))
+    return score_patterns(patterns, lambda: [merged])
+
+
+def merged_windows(samples: Sequence[WindowSample], size: int) -> KeyedWindows:
+    """At most `size`, and no more than the smallest sample that left windows out."""
     numbered, firsts = [], starts_of(np.array(list(map(len, samples)), np.int64)).tolist()
     for sample, span in zip(samples, pairwise(firsts), strict=True):
         numbered.append(replace(sample.drawn, records=tuple(range(*span))))
-    size = max([DEFAULT_SIZE, *map(len, samples)])
     drawn = np.array(merge(numbered, size).records, np.int64)
     parts, part_keys = [], [_NO_KEY[:0]]
     for sample, (first, stop) in zip(samples, pairwise(firsts), strict=True):
@@ -130,8 +131,23 @@ def score_sample(patterns: Patterns, samples: Sequence[WindowSample]) -> Scores:
         part_keys.append(sample.keys[rows])
     keys = np.concatenate(part_keys)
     order = np.argsort(keys, kind="stable")
-    merged = KeyedWindows(Sequences.concat(parts).select(order), keys[order])
-    return score_patterns(patterns, lambda: [merged])
+    return KeyedWindows(Sequences.concat(parts).select(order), keys[order])
+
+
+def thinned(samples: Sequence[WindowSample]) -> list[WindowSample]:
+    """Each cut to the rate of the sparsest, so that they merge to more than the smallest holds.
+
+    Every window below that priority is held, whichever stream it is from.
+    """
+    partial = [each.drawn for each in samples if not each.drawn.whole]
+    cutoff = min((drawn.priorities.max() for drawn in partial), default=np.inf)
+    result = []
+    for sample in samples:
+        rows = np.flatnonzero(sample.drawn.priorities <= cutoff)
+        priorities, streams = sample.drawn.priorities[rows], sample.drawn.streams
+        drawn = Sample(tuple(rows.tolist()), priorities, len(rows), 0, streams)
+        result.append(WindowSample(drawn, sample.windows.select(rows), sample.keys[rows]))
+    return result
 
 
 def warm_up_scoring() -> None:

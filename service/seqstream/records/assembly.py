@@ -39,6 +39,10 @@ class Assembler(Generic[Whole]):
             } | {whole.series: whole}
         return whole
 
+    def retire(self, series: str) -> None:
+        """Its owner has removed it, since the settings no longer ask for it."""
+        self.latest.pop(series, None)
+
     def _is_stale(self, message: Whole) -> bool:
         known = self.latest.get(message.series)
         if known and _age(message) <= _age(known):

@@ -1,13 +1,36 @@
 """What the service publishes, and how a message that is too large is cut into parts."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import quote
 
 import msgspec
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, GetCoreSchemaHandler, GetPydanticSchema
+from pydantic_core import CoreSchema, core_schema
+
+from seqstream.records.scores import Growth, Score
 
 Scope = Literal["partition", "topic"]
+
+
+def _schema_of_struct(kind: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+    plain = core_schema.typed_dict_schema(
+        {
+            each.name: core_schema.typed_dict_field(handler.generate_schema(each.type))
+            for each in msgspec.structs.fields(kind)
+        }
+    )
+    built = core_schema.no_info_after_validator_function(lambda values: kind(**values), plain)
+    return core_schema.json_or_python_schema(
+        built,
+        core_schema.union_schema([core_schema.is_instance_schema(kind), built]),
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            msgspec.structs.asdict, return_schema=plain
+        ),
+    )
+
+
+_STRUCT = GetPydanticSchema(_schema_of_struct)
 
 
 class Gap(BaseModel):
@@ -16,6 +39,13 @@ class Gap(BaseModel):
     partition: int
     start: int
     end: int = Field(description="The first offset after the gap.")
+
+
+class Period(BaseModel):
+    """Event times in milliseconds since 1970, both included."""
+
+    start: int
+    end: int
 
 
 class Envelope(BaseModel):
@@ -28,7 +58,11 @@ class Envelope(BaseModel):
     topic_id: str = Field(default="", description="Changes when the topic is recreated.")
     scope: Scope
     partition: int | None
+    recent_ms: int | None = Field(default=None, description="The RECENT setting; null: all time.")
+    period: Period | None = Field(default=None, description="What a recent one covers.")
     offsets: dict[int, int] = Field(description="The next offset to read, by partition.")
+    missing: list[int] = Field(default=[], description="Partitions that are left out.")
+    stale: list[int] = Field(default=[], description="Partitions whose owners have gone silent.")
     gaps: list[Gap] = []
     complete: bool = True
     reason: str | None = Field(default=None, description="Why it is not complete.")
@@ -41,14 +75,20 @@ class Envelope(BaseModel):
     @property
     def series(self) -> str:
         """Names the run of messages in which each replaces the one before."""
-        partition = "all" if self.partition is None else self.partition
-        return f"{quote(self.topic)}/{self.scope}/{partition}"
+        return series_of(self.topic, self.partition, recent=self.recent_ms is not None)
 
 
 class ReportedPattern(BaseModel):
     sequence: tuple[tuple[str, ...], ...]
     lower: int
     upper: int
+    score: Annotated[Score, _STRUCT] | None = Field(default=None, description="Against chance.")
+    growth: Annotated[Growth, _STRUCT] | None = Field(
+        default=None, description="Of a recent pattern: against all time."
+    )
+    all_time_rate: float | None = Field(
+        default=None, description="Of a recent pattern: the most of all windows that support it."
+    )
 
     def __str__(self) -> str:
         return " -> ".join(map(", ".join, self.sequence))
@@ -64,6 +104,7 @@ class PatternReport(Envelope):
     evicted_keys: int = 0
     pending: int = Field(default=0, description="Groups of events that are still open.")
     late: int = Field(default=0, description="Events that came after their time had passed.")
+    scored_windows: int = Field(default=0, description="The windows that scores are counted on.")
     patterns: list[ReportedPattern] = []
 
 
@@ -72,6 +113,7 @@ class SampledRecord(BaseModel):
     offset: int
     timestamp: int | None
     items: list[str]
+    weight: float | None = None
     key: str | None = None
     value: str | None = None
     base64: list[str] = Field(default=[], description="Which of key and value are not UTF-8.")
@@ -82,7 +124,14 @@ class SampleReport(Envelope):
     body = "records"
 
     seen: int
+    weight_field: str | None = Field(default=None, description="Null for a uniform sample.")
+    weightless: int = Field(default=0, description="Those seen that could not be drawn.")
     records: list[SampledRecord] = []
+
+
+def series_of(topic: str, partition: int | None, recent: bool) -> str:
+    place = "topic/all" if partition is None else f"partition/{partition}"
+    return f"{quote(topic)}/{place}{'/recent' if recent else ''}"
 
 
 def key_of(series: str, part: int) -> bytes:

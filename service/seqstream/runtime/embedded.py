@@ -68,9 +68,13 @@ def mine_on_embedded_broker(
         return max((each.state.offset for each in owned if each), default=-1)
 
     def final(kind: type[Whole]) -> Whole:
+        def covers_all() -> bool:
+            reader.poll()
+            return any(r.offsets.get(0) == feeder.sent and not r.missing for r in reader.latest())
+
         with Reader(settings, cluster, kind) as reader:
-            wait_until(lambda: any(r.offsets.get(0) == feeder.sent for r in reader.poll()))
-            return next(each for each in reader.latest() if each.partition == 0)
+            wait_until(covers_all)
+            return reader.latest()[0]
 
     with _running(service):
         step_began = step_size = 0

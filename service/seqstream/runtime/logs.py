@@ -10,6 +10,7 @@ import structlog
 from structlog.typing import EventDict
 
 log = structlog.get_logger()
+host_log = logging.getLogger("seqstream")  # for the library, in a program that is not ours
 
 _QUIET_SECONDS = 10
 
@@ -61,9 +62,13 @@ class _Librdkafka(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         facility, _, detail = record.getMessage().partition(" ")
         # Every client gets every property, and warns of those that are meant for another kind.
-        if facility != "CONFWARN":
+        if facility == "CONFWARN":
+            return
+        if structlog.is_configured():
             write = log.warning if record.levelno >= logging.WARNING else log.debug
             write("kafka client", reason=facility, detail=detail)
+        else:
+            host_log.log(record.levelno, "kafka client: %s", detail)
 
 
 librdkafka = logging.Logger("librdkafka")

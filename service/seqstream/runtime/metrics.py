@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from seqstream.runtime.ownership import Ownership
 from seqstream.runtime.service import Service
+from seqstream.runtime.whole_topic import WholeTopic
 from seqstream.runtime.worker import Worker
 
 Rows = Iterable[tuple[Any, ...]]  # label values, then the value
@@ -41,13 +42,17 @@ def _owned(name: str, help: str, read: Callable[[Ownership], float]) -> Metric:
     return _of_workers(name, help, lambda w: [(read(own),)] if (own := w.ownership) else [])
 
 
+def _of_topic(name: str, help: str, read: Callable[[WholeTopic], float]) -> Metric:
+    return Metric(f"topic_{name}", help, (), lambda s: [(read(m),)] if (m := s.merger) else [])
+
+
 def _of_merges(name: str, help: str, attribute: str) -> Metric:
     def rows(worker: Worker) -> Iterator[tuple[str, float]]:
         if own := worker.ownership:
             table = own.state.tally.counts().table
             restored = {"entries": len(table), "buckets": table.bucket_count}.get(attribute, 0)
             yield "stored", getattr(own.last_merge, attribute, restored)
-            if report := own.publisher.report:
+            if report := own.report:
                 yield "live", getattr(report.stats, attribute)
 
     return _of_workers(name, help, rows, "table")
@@ -66,7 +71,7 @@ def _top_patterns(service: Service) -> Rows:
     top = {
         (worker.partition, str(pattern)[:200]): pattern.upper
         for worker in service.workers()
-        if (own := worker.ownership) and (report := own.publisher.report)
+        if (own := worker.ownership) and (report := own.report)
         if service.settings.metric_patterns
         for pattern in report.patterns[: service.settings.metric_patterns]
     }
@@ -108,12 +113,13 @@ METRICS = [
     ),
     _owned("offset", "The next offset to count.", lambda own: own.state.offset),
     _owned("windows", "Windows counted since the state began.", lambda o: o.state.tally.windows),
+    _owned("recent_windows", "Windows in the last recent report.", lambda o: o.recent_windows),
     _owned("error_ratio", "The error bound, as a fraction of the windows.", _error),
     _of_process("error_target_ratio", "The error bound that the settings ask for.", _error_target),
     _owned(
         "report_complete",
         "0 if the last report may lack frequent patterns.",
-        lambda own: not own.state.gaps and getattr(own.publisher.report, "complete", True),
+        lambda own: not own.state.gaps and getattr(own.report, "complete", True),
     ),
     _owned("open_keys", "Keys that have an open window.", lambda own: own.state.keys.open),
     _owned(
@@ -139,6 +145,15 @@ METRICS = [
     _counter("snapshot_failures", "Snapshots that Redis did not take."),
     _counter("replayed", "Offsets to read again because Redis lost a snapshot."),
     _counter("fenced", "Times that a newer owner's fence refused a snapshot."),
+    _of_topic("merge_seconds", "How long the last merge of the topic took.", lambda m: m.seconds),
+    _of_topic(
+        "report_age_seconds",
+        "Time since the topic's report was last brought up to date.",
+        lambda merger: time.monotonic() - merger.refreshed_at,
+    ),
+    _of_topic("report_complete", "0 if the topic's report is not complete.", lambda m: m.complete),
+    _of_topic("missing_partitions", "Partitions that it lacks.", lambda m: len(m.coverage.missing)),
+    _of_topic("stale_partitions", "Stale partitions in it.", lambda m: len(m.coverage.stale)),
     _of_process(
         "publish_failures_total",
         "Output messages that Kafka did not take.",

@@ -4,22 +4,27 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from confluent_kafka import TopicPartition
 
 from seqstream.mining.merge import MergeStats
+from seqstream.mining.report import Report
 from seqstream.records.advice import LONELY_KEYS_ADVICE, lonely_keys
 from seqstream.records.events import Events
+from seqstream.records.reports import series_of
 from seqstream.runtime import snapshot
 from seqstream.runtime.context import Context
+from seqstream.runtime.digest import Coverage, digest_of
 from seqstream.runtime.inbox import Batch
 from seqstream.runtime.logs import log
 from seqstream.runtime.partition import PartitionState
 from seqstream.runtime.publisher import Publisher
 from seqstream.runtime.recovery import Recovered, commit_of
+from seqstream.runtime.settings import Settings
 from seqstream.runtime.store import FencedError, StoreUnavailableError
+from seqstream.runtime.view import View
 
 T = TypeVar("T")
 
@@ -28,17 +33,33 @@ class BusyError(Exception):
     """The state is being mined. Ask again soon."""
 
 
+class _SavedPart(NamedTuple):
+    checksum: int
+    size: int
+
+
+def _series_of(settings: Settings, partition: int) -> list[str]:
+    """What the owner of this partition publishes."""
+    places = [partition, None] if settings.whole_topic and partition == 0 else [partition]
+    periods = [False, True] if settings.recent else [False]
+    return [series_of(settings.topic, place, recent) for place in places for recent in periods]
+
+
 class Ownership:
     """Mining, refreshing and saving each run on their own thread. Only mining changes the state."""
 
     def __init__(self, context: Context, recovered: Recovered, counters: Counter[str]) -> None:
         self._context, self._counters = context, counters
-        self.claim, self.state, widest, replayed = recovered
+        self.claim, self.state, header, replayed = recovered
         self.partition = self.claim.partition
         counters["replayed"] += replayed
-        self.publisher = Publisher(
-            context.settings, context.outbox, "partition", self.claim.epoch, widest
-        )
+        series = _series_of(context.settings, self.partition)
+        self._series = sorted({*series, *(header.series if header else [])})
+        retired = [name for name in self._series if name not in series]
+        shared = context.settings, context.outbox, self.claim.epoch, header.widest if header else 0
+        self.publisher, self.topic_publisher = Publisher(*shared, retired), Publisher(*shared, [])
+        self.report: Report | None = None
+        self.recent_windows = 0
         self.ended = threading.Event()  # nothing more is published once it is set
         self.fenced = False
         self.last_merge: MergeStats | None = None
@@ -48,6 +69,7 @@ class Ownership:
         self._broken = self._advised = False
         self._published_offset: int | None = None
         self._saved_version: tuple[int, int] | None = None
+        self._saved_parts: dict[str, _SavedPart] = {}
 
     def apply(self, batch: Batch, events: Events) -> None:
         with self._state_lock, self._context.health.step(f"mining partition {self.partition}"):
@@ -68,10 +90,16 @@ class Ownership:
             return
         if self.state.offset == self._published_offset:
             self.publisher.repeat_if_due(self.ended)
-        elif view := self._read(PartitionState.view):
-            self.publisher.publish([view], self.ended)
+        elif view := self.view():
+            digest = digest_of([view], Coverage(self.partition), self._context.settings)
+            self.publisher.publish(digest.outputs, self.ended)
+            self.report = digest.report
+            self.recent_windows = digest.recent.windows if digest.recent else 0
             self._published_offset = view.header.offset
-            self._advise(view.counts.windows)
+            self._advise(view.header.windows)
+
+    def view(self) -> View | None:
+        return self._read(PartitionState.view)
 
     def save(self) -> None:
         """Rejected messages need no step here: they are delivered before the state passes them."""
@@ -88,8 +116,11 @@ class Ownership:
                 self.fenced = True
                 self.ended.set()
 
+    def _widest(self) -> int:
+        return max(self.publisher.widest, self.topic_publisher.widest)
+
     def _is_saved(self) -> bool:
-        if self._saved_version != (self.state.offset, self.publisher.widest):
+        if self._saved_version != (self.state.offset, self._widest()):
             return False
         if self._context.store.still_saved(self.claim):
             return True
@@ -97,17 +128,25 @@ class Ownership:
         return False
 
     def _save(self) -> bool:
-        # 1. Copy the state with its offset, between two batches.
-        captured = self._read(PartitionState.capture)
+        # 1. Copy the state with its offset, between two batches, but for slices that are stored.
+        saved = self._saved_parts
+        checksums = {name: part.checksum for name, part in saved.items()}
+        captured = self._read(lambda state: state.capture(checksums))
         if captured is None:
             return False
-        header = msgspec.structs.replace(captured[0], widest=self.publisher.widest)
-        fields = snapshot.encode(header, captured[1])
+        header = msgspec.structs.replace(captured[0], widest=self._widest(), series=self._series)
+        fields, kept = snapshot.encode(header, captured[1]), header.checksums
         # 2. Write both in one atomic step, behind the fence.
-        self._saved_version = None
-        self._context.store.save(self.claim, fields)
+        self._saved_version, self._saved_parts = None, {}
+        if not self._context.store.save(self.claim, fields, kept):
+            return bool(kept) and self._save()
         self._saved_version = header.offset, header.widest
-        self.saved_bytes = sum(map(len, fields.values()))
+        self._saved_parts = {
+            name: saved[name] if name in kept else _SavedPart(checksum, len(fields[name]))
+            for name, checksum in snapshot.Snapshot(fields).header.checksums.items()
+        }
+        self.saved_bytes = len(fields[snapshot.HEADER])
+        self.saved_bytes += sum(part.size for part in self._saved_parts.values())
         # Redis may have lost its note of the topic, by which commands find the snapshots.
         self._context.store.register(header.topic_id, self._context.topic.partitions, list)
         # 3. Only now let the consumer commit the offset, for lag tools.

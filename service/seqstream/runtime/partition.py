@@ -1,24 +1,25 @@
 """All that is known of one partition. It follows from the messages alone; no I/O happens here."""
 
+import copy
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
+import numpy as np
 from confluent_kafka import Message
 
-from seqstream.errors import StateError
 from seqstream.mining.merge import MergeStats
-from seqstream.mining.tally import Counts, Tally
 from seqstream.mining.windows import OpenKeys
-from seqstream.records.events import Events
+from seqstream.records.events import NO_TIME, Events
 from seqstream.records.shaping import Shaper
-from seqstream.runtime.sampled import record_of
+from seqstream.runtime.holdings import RecordHolder, WindowHolder
+from seqstream.runtime.recent import Recent
+from seqstream.runtime.sampled import Offered
 from seqstream.runtime.settings import Settings
 from seqstream.runtime.snapshot import Header, Snapshot
-from seqstream.sampling.reservoir import Reservoir, Sample
-from seqstream.state import State, count
+from seqstream.runtime.view import TOTALS, View
+from seqstream.state import State
 
 _MOST_GAPS = 16
 
@@ -26,30 +27,6 @@ _MOST_GAPS = 16
 class Part(Protocol):
     def state(self) -> State: ...
     def restore(self, state: State) -> None: ...
-
-
-@dataclass(frozen=True)
-class View:
-    """What reports are made from. Immutable, and as easily read from a snapshot as from memory."""
-
-    header: Header
-    counts: Counts
-    sample: Sample[bytes]
-    totals: Mapping[str, int]  # fields of a report that add up over partitions
-
-    PARTS = ("tally", "sample", "totals")
-    TOTALS = ("evicted_keys", "pending", "late")
-
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> "View":
-        """Needs only the `PARTS` of the snapshot."""
-        tally, sample, totals = map(snapshot.part, cls.PARTS)
-        return cls(
-            snapshot.header,
-            Counts.from_state(tally),
-            _checked(Sample.from_state(sample)),
-            {name: count(totals, name) for name in cls.TOTALS},
-        )
 
 
 class PartitionState:
@@ -62,14 +39,17 @@ class PartitionState:
         self.changed_at = time.monotonic()
         self.shaper = Shaper(settings, settings.max_keys, by_key=settings.window_by == "key")
         self.keys = OpenKeys(settings.window, settings.max_keys)
-        self.tally = Tally(settings.parameters())
-        self.sample: Reservoir[bytes] = Reservoir(
-            settings.sample_size, settings.seed, (settings.topic, partition)
+        place, seed = (settings.topic, partition), settings.seed
+        self._windows = WindowHolder(
+            settings.parameters(), settings.score_sample_size, seed, ("windows", *place)
         )
+        self.tally = self._windows.tally
+        self.sample = RecordHolder(settings.sample_size, seed, place)
+        self._recent = Recent(settings, partition) if settings.recent else None
         self._parts: dict[str, Part] = {
             "shaper": self.shaper,
             "keys": self.keys,
-            "tally": self.tally,
+            "windows": self._windows,
             "sample": self.sample,
         }
 
@@ -77,9 +57,8 @@ class PartitionState:
         """Count the `events` that `messages` gave, and move on to the offset `end`."""
         merges = []
         if events:
-            self._offer_to_sample(messages, events)
-            transactions, _ = self.shaper.push(events)
-            merges = self.tally.add(self.keys.push(transactions))
+            self._sample(Offered(messages, events, self._settings.sample_values), events)
+            merges = self._count(events)
         self.offset, self.changed_at = end, time.monotonic()
         return merges
 
@@ -93,23 +72,30 @@ class PartitionState:
 
     def totals(self) -> dict[str, int]:
         values = self.keys.evicted + self.shaper.evicted, self.shaper.pending, self.shaper.late
-        return dict(zip(View.TOTALS, map(int, values), strict=True))
+        return dict(zip(TOTALS, map(int, values), strict=True))
 
     def view(self) -> View:
-        return View(self._header(), self.tally.counts(), self.sample.sample(), self.totals())
+        recent = self._recent.view(self.shaper.clock.now) if self._recent else None
+        return View(self._header(), self._windows.view(), self.sample.view(), self.totals(), recent)
 
-    def capture(self) -> tuple[Header, dict[str, State]]:
+    def capture(self, stored: Mapping[str, int] = {}) -> tuple[Header, dict[str, State]]:
+        """`stored` has the checksums of an earlier capture. Its unchanged slices are left out."""
         parts = {name: part.state() for name, part in self._parts.items()}
-        return self._header(), parts | {"totals": self.totals()}
+        kept = {}
+        if self._recent:
+            kept = {name: stored[name] for name in self._recent.names() if name in stored}
+            parts |= self._recent.parts(self.shaper.clock.now, but=kept)
+        header = msgspec.structs.replace(self._header(), checksums=kept)
+        return header, parts | {"totals": self.totals()}
 
     def restore(self, snapshot: Snapshot) -> None:
         header = snapshot.header
-        if (header.topic_id, header.partition) != (self._topic_id, self._partition):
-            raise StateError("it belongs to another topic or partition")
+        snapshot.check_place(self._topic_id, self._partition)
         snapshot.check_meaning(self._settings.meaning())
         for name, part in self._parts.items():
             part.restore(snapshot.part(name))
-        _checked(self.sample.sample())
+        if self._recent:
+            self._recent.restore(snapshot, self.shaper.clock.now)
         self.origin, self.offset, self.gaps = header.origin, header.offset, list(header.gaps)
 
     def _header(self) -> Header:
@@ -123,27 +109,20 @@ class PartitionState:
             meaning=self._settings.meaning(),
         )
 
-    def _offer_to_sample(self, messages: Sequence[Message], events: Events) -> None:
-        places: Sequence[int] = range(len(events))
-        weights = events.weights
-        if None in events.items:  # tombstones are not records
-            places = [at for at in places if events.items[at] is not None]
-            weights = weights and [weights[at] for at in places]
+    def _sample(self, offered: Offered, events: Events) -> None:
+        offered.offer(self.sample, slice(0, len(offered.places)))
+        if self._recent:
+            # The shaper is about to take the same readings, but gives them by transaction.
+            readings = copy.copy(self.shaper.clock).read(events.times)
+            if len(offered.places) < len(events):
+                readings = readings[np.array(offered.places, np.int64)]
+            self._recent.records.add(np.where(readings == NO_TIME, 0, readings), offered.offer)
 
-        def record_at(at: int) -> bytes:
-            message, items = messages[events.indexes[at]], events.items[at] or []
-            return record_of(message, items, self._settings.sample_values)
-
-        self.sample.offer(
-            len(places), lambda kept: [record_at(places[n]) for n in kept.tolist()], weights
-        )
-
-
-def _checked(sample: Sample[Any]) -> Sample[bytes]:
-    """Records are published as they are stored, so each must be JSON."""
-    try:
-        for record in sample.records:
-            msgspec.json.decode(memoryview(record), type=dict[str, msgspec.Raw])
-    except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
-        raise StateError("stored state is inconsistent: a sampled record is invalid") from None
-    return sample
+    def _count(self, events: Events) -> list[MergeStats]:
+        batch, times = self.shaper.push(events)
+        windows = self.keys.push(batch)
+        if self._recent:
+            self._recent.windows.add(
+                times[~batch.ends], lambda holder, rows: holder.add_some(windows, batch, rows)
+            )
+        return self._windows.add(windows, batch)

@@ -8,14 +8,14 @@ from seqstream.errors import StateError
 from seqstream.runtime.context import Context
 from seqstream.runtime.logs import log
 from seqstream.runtime.partition import PartitionState
-from seqstream.runtime.snapshot import Snapshot
+from seqstream.runtime.snapshot import Header, Snapshot
 from seqstream.runtime.store import Claim
 
 
 class Recovered(NamedTuple):
     claim: Claim
     state: PartitionState
-    widest: int
+    header: Header | None  # of the snapshot that was found
     replayed: int  # offsets that had been saved, and that Redis no longer has
 
 
@@ -36,11 +36,11 @@ def recover(context: Context, partition: int, afresh: bool = False) -> Recovered
     claim = Claim(topic.id, partition)
     fields = context.store.claim(claim)
 
-    state, widest = PartitionState(settings, topic.id, partition, origin=0), 0
+    state, header = PartitionState(settings, topic.id, partition, origin=0), None
     if fields:
         try:
             snapshot = Snapshot(fields)
-            widest = snapshot.header.widest
+            header = snapshot.header
             if not afresh:
                 state.restore(snapshot)
         except StateError as error:
@@ -66,7 +66,7 @@ def recover(context: Context, partition: int, afresh: bool = False) -> Recovered
             offset=state.offset,
             had_reached=committed.offset,
         )
-    return Recovered(claim, state, widest, replayed)
+    return Recovered(claim, state, header, replayed)
 
 
 def _starts(context: Context) -> list[int]:

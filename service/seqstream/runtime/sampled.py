@@ -1,19 +1,48 @@
-"""A message as it appears in the sample."""
+"""Messages as they are offered to a sample, and as they appear in it."""
 
 import base64
 from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 from confluent_kafka import Message
 
-from seqstream.records.events import Items
+from seqstream.records.events import Events, Items
+from seqstream.sampling.reservoir import Reservoir
 
 MOST_BYTES = 16 * 1024  # of the items, of the key and of the value, each
 
 
-def record_of(message: Message, items: Items, with_values: bool) -> bytes:
+class Offered:
+    """The records of a batch. Only those that some sample keeps are written out, once each."""
+
+    def __init__(self, messages: Sequence[Message], events: Events, with_values: bool) -> None:
+        self._messages, self._events, self._with_values = messages, events, with_values
+        self.places: Sequence[int] = range(len(events))  # of the records among the events
+        self._weights = weights = events.weights
+        if None in events.items:  # tombstones are not records
+            self.places = [at for at in self.places if events.items[at] is not None]
+            self._weights = weights and [weights[at] for at in self.places]
+        self._written: dict[int, bytes] = {}
+
+    def offer(self, reservoir: Reservoir[bytes], rows: slice) -> None:
+        places, weights = self.places[rows], self._weights and self._weights[rows]
+        reservoir.offer(
+            len(places), lambda kept: [self._record(places[n]) for n in kept.tolist()], weights
+        )
+
+    def _record(self, at: int) -> bytes:
+        if at not in self._written:
+            events = self._events
+            message, items = self._messages[events.indexes[at]], events.items[at] or []
+            weight = events.weights[at] if events.weights else None
+            self._written[at] = record_of(message, items, weight, self._with_values)
+        return self._written[at]
+
+
+def record_of(message: Message, items: Items, weight: float | None, with_values: bool) -> bytes:
     """A `SampledRecord` as JSON."""
     names, time = list(dict.fromkeys(map(str, items))), message.timestamp()[1]
     record: dict[str, Any] = {
@@ -25,6 +54,8 @@ def record_of(message: Message, items: Items, with_values: bool) -> bytes:
     if len(msgspec.json.encode(names)) > MOST_BYTES:
         sizes = list(accumulate(len(msgspec.json.encode(name)) + 1 for name in names))
         record |= {"items": names[: bisect_right(sizes, MOST_BYTES - 1)], "cut": ["items"]}
+    if weight is not None:
+        record["weight"] = weight
     if with_values:
         _copy(record, "key", message.key())
         _copy(record, "value", message.value())

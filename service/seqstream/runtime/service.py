@@ -20,6 +20,7 @@ from seqstream.runtime.ownership import Ownership
 from seqstream.runtime.rounds import make_rounds
 from seqstream.runtime.settings import Settings
 from seqstream.runtime.store import Store, StoreDeniedError, StoreUnavailableError
+from seqstream.runtime.whole_topic import WholeTopic
 from seqstream.runtime.worker import Worker
 
 _TOPIC_CHECK_SECONDS = 2
@@ -33,7 +34,14 @@ class Service:
         self.stopping = False  # a plain flag, so that a signal handler may set it
         self.context: Context | None = None
         self._intake: Intake | None = None
+        self._merger: WholeTopic | None = None
         self._waiting = "starting"
+
+    @property
+    def merger(self) -> WholeTopic | None:
+        """While this replica publishes for the whole topic."""
+        merger = self._merger
+        return merger if merger and not merger.first.ended.is_set() else None
 
     def workers(self) -> list[Worker]:
         intake = self._intake
@@ -93,6 +101,10 @@ class Service:
         health.spawn("the cluster check", partial(self._watch_cluster, topic, intake, ended))
         self._repeat("refreshing", Ownership.refresh, settings.refresh_seconds, ended)
         self._repeat("saving", Ownership.save, settings.snapshot_seconds, ended)
+        if settings.whole_topic:
+            merge = partial(self._merge_topic, self.context)
+            rounds = partial(make_rounds, merge, self._first, settings.refresh_seconds, ended)
+            health.spawn("merging the topic", rounds)
         try:
             while not self.stopping and not topic.gone:
                 health.check()
@@ -126,6 +138,15 @@ class Service:
             return any(worker.behind for worker in self.workers())
 
         self.health.spawn(name, partial(make_rounds, watched, owned, behind, seconds, ended))
+
+    def _first(self) -> list[Ownership]:
+        self._merger = self.merger  # lets go of the views of one that has ended
+        return [own for w in self.workers() if w.partition == 0 and (own := w.ownership)]
+
+    def _merge_topic(self, context: Context, first: Ownership) -> None:
+        if not self._merger or self._merger.first is not first:
+            self._merger = WholeTopic(context, first)
+        self._merger.refresh([own for worker in self.workers() if (own := worker.ownership)])
 
     def _watch_cluster(self, topic: InputTopic, intake: Intake, ended: threading.Event) -> None:
         while not ended.wait(_TOPIC_CHECK_SECONDS):

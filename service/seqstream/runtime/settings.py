@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from seqstream.records.durations import Duration
 from seqstream.records.event_settings import MappingSettings, ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
 
@@ -67,9 +68,21 @@ class Settings(BaseSettings, ShapingSettings, MappingSettings, MiningSettings):
     sample_size: int = Field(1000, ge=1, le=10**7, description="Records in a sample.")
     seed: int = Field(0, ge=0, lt=2**63, description="The seed of the samples.")
     sample_values: bool = Field(False, description="Copy keys and values into the sample.")
+    score_sample_size: int = Field(
+        10_000, ge=0, le=10**7, description="Windows that scores are counted on; 0 for no scores."
+    )
+    whole_topic: bool = Field(True, description="Also publish for the topic as a whole.")
+    recent: Duration = Field(
+        0, description="Also publish for this last stretch of event time, such as 1h."
+    )
     refresh_seconds: Seconds = Field(5, description="How often changed reports are published.")
     republish_seconds: Seconds = Field(60, description="How often unchanged ones are.")
     snapshot_seconds: Seconds = Field(10, description="How often state is saved.")
+    stale_seconds: Seconds | None = Field(
+        None,
+        description="When a silent partition makes the topic's report incomplete."
+        " Default: 3 snapshot intervals, and at least 30.",
+    )
     stall_seconds: Seconds = Field(
         300, description="A longer step fails /healthz; one twice as long ends the process."
     )
@@ -101,6 +114,13 @@ class Settings(BaseSettings, ShapingSettings, MappingSettings, MiningSettings):
             )
         return url
 
+    @field_validator("recent")
+    @classmethod
+    def _check_recent(cls, duration: int) -> int:
+        if 0 < duration < 1000:
+            raise ValueError("give at least 1s, or 0 for none")
+        return duration
+
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         if fixed := sorted(_FIXED & set(self.kafka)):
@@ -124,6 +144,10 @@ class Settings(BaseSettings, ShapingSettings, MappingSettings, MiningSettings):
             kind: getattr(self, f"{kind}_topic") or f"{self.group}.{kind}"
             for kind in ("patterns", "sample", "rejected")
         }
+
+    @property
+    def stale_after(self) -> float:
+        return self.stale_seconds or max(30, 3 * self.snapshot_seconds)
 
     def kafka_properties(self) -> dict[str, Any]:
         given = {name: value.get_secret_value() for name, value in self.kafka.items()}

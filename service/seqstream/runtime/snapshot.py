@@ -37,12 +37,14 @@ class Header(msgspec.Struct, frozen=True, kw_only=True):
     windows: Count
     meaning: dict[str, Any]
     widest: Annotated[int, msgspec.Meta(ge=0, le=10**6)] = 0  # most parts of one publication
+    series: list[str] = []  # all that its owners have published
     checksums: dict[str, int] = {}
 
 
 def encode(header: Header, parts: Mapping[str, State]) -> dict[str, bytes]:
+    """`header.checksums` names the parts that are stored already, and stay as they are."""
     fields = {name: msgspec.msgpack.encode(part, enc_hook=_pack) for name, part in parts.items()}
-    checksums = {name: zlib.crc32(data) for name, data in fields.items()}
+    checksums = header.checksums | {name: zlib.crc32(data) for name, data in fields.items()}
     body = msgspec.msgpack.encode(msgspec.structs.replace(header, checksums=checksums))
     return {HEADER: _FRAME.pack(_MAGIC, VERSION, len(body), zlib.crc32(body)) + body, **fields}
 
@@ -70,6 +72,10 @@ class Snapshot:
         require(zlib.crc32(data) == self.header.checksums.get(name), f"`{name}` is corrupt")
         state: State = _decode(data, dict[str, Any], name, ext_hook=_unpack)
         return state
+
+    def check_place(self, topic_id: str, partition: int) -> None:
+        if (self.header.topic_id, self.header.partition) != (topic_id, partition):
+            raise StateError("it belongs to another topic or partition")
 
     def check_meaning(self, meaning: Mapping[str, Any]) -> None:
         stored = self.header.meaning

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -20,6 +20,7 @@ from seqstream.runtime.snapshot import HEADER, Fields
 Starts = Callable[[], list[int]]
 
 _LARGEST_PART = 512 * 1024 * 1024
+_BRIEF = [b"_epoch", b"_time", HEADER.encode()]
 
 # Fields of the fence begin with an underscore; all others are the snapshot.
 _NOW = "local t = redis.call('TIME'); local now = t[1] * 1000 + math.floor(t[2] / 1000)\n"
@@ -30,7 +31,8 @@ redis.call('HSET', KEYS[1], '_epoch', string.format('%d', epoch), '_owner', ARGV
 """
 _CLAIM = _NOW + _RAISE_FENCE + "return redis.call('HGETALL', KEYS[1])"
 _DISCARD = _NOW + "if redis.call('DEL', KEYS[1]) == 0 then return end" + _RAISE_FENCE
-# ARGV: epoch, owner, serial, then names and values; or none, to ask whether that serial is stored.
+# ARGV: epoch, owner, serial, the fields that stay (a JSON object), then names and values.
+# With only the first three, it asks whether that serial is stored.
 _SAVE = (
     _NOW
     + """
@@ -39,8 +41,19 @@ local ours = held[2] == ARGV[2]
 if not ours and (tonumber(held[1]) or 0) >= tonumber(ARGV[1]) then return 'fenced' end
 if #ARGV == 3 and not (ours and held[3] == ARGV[3]) then return 'lost' end
 if ours and tonumber(held[3]) > tonumber(ARGV[3]) then return 'overtaken' end
+local wanted = cjson.decode(ARGV[4] or '{}')
+for name in pairs(wanted) do
+    if not ours or held[3] == '0' or redis.call('HEXISTS', KEYS[1], name) == 0 then
+        return 'lost'
+    end
+end
 redis.call('HSET', KEYS[1], '_epoch', ARGV[1], '_owner', ARGV[2], '_serial', ARGV[3],
-    '_time', string.format('%d', now), unpack(ARGV, 4))
+    '_time', string.format('%d', now), unpack(ARGV, 5))
+if #ARGV == 3 then return 'stored' end
+for at = 5, #ARGV, 2 do wanted[ARGV[at]] = true end
+for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
+    if not wanted[name] and string.sub(name, 1, 1) ~= '_' then redis.call('HDEL', KEYS[1], name) end
+end
 return 'stored'
 """
 )
@@ -77,8 +90,10 @@ class Store(Protocol):
     def check(self) -> None: ...
     def register(self, topic_id: str, partitions: int, starts: Starts) -> list[int]: ...
     def claim(self, claim: Claim) -> Fields: ...
-    def save(self, claim: Claim, fields: Fields) -> None: ...
+    def save(self, claim: Claim, fields: Fields, kept: Collection[str] = ()) -> bool: ...
     def still_saved(self, claim: Claim) -> bool: ...
+    def headers(self, topic_id: str, partitions: Sequence[int]) -> dict[int, Stored]: ...
+    def read(self, topic_id: str, partition: int, parts: Sequence[str] | None = None) -> Stored: ...
 
 
 class RedisStore:
@@ -130,16 +145,31 @@ class RedisStore:
         claim.epoch = stored.epoch
         return stored.fields
 
-    def save(self, claim: Claim, fields: Fields) -> None:
+    def save(self, claim: Claim, fields: Fields, kept: Collection[str] = ()) -> bool:
+        """Replace all but `kept`, which this claim stored before. False if Redis has lost those."""
         if max(map(len, fields.values())) > _LARGEST_PART:
             raise StoreUnavailableError(
                 "the snapshot is too large for Redis: lower MAX_KEYS, CAPACITY or SAMPLE_SIZE"
             )
         claim.serial += 1
-        self._pass_fence(claim, fields)
+        staying = msgspec.json.encode(dict.fromkeys(kept, True))
+        pairs: Iterable[Any] = chain(*fields.items())
+        return self._pass_fence(claim, staying, *pairs)
 
     def still_saved(self, claim: Claim) -> bool:
-        return self._pass_fence(claim, {})
+        return self._pass_fence(claim)
+
+    def headers(self, topic_id: str, partitions: Sequence[int]) -> dict[int, Stored]:
+        """Of those that have a snapshot, in one round trip."""
+        if not partitions:
+            return {}
+        pipeline = self._redis.pipeline(transaction=False)
+        for partition in partitions:
+            pipeline.hmget(self._key(topic_id, partition), _BRIEF)
+        with _translating_errors():
+            *answers, now = pipeline.time().execute()
+        found = (_stored(_named(_BRIEF, values), _seconds(now)) for values in answers)
+        return {n: each for n, each in zip(partitions, found, strict=True) if each.fields}
 
     def read(self, topic_id: str, partition: int, parts: Sequence[str] | None = None) -> Stored:
         """A snapshot, or its header and some parts, without disturbing its owner."""
@@ -148,10 +178,9 @@ class RedisStore:
             if parts is None:
                 found = self._redis.hgetall(key)
             else:
-                names = [name.encode() for name in ("_epoch", "_time", HEADER, *parts)]
-                pairs = zip(names, self._redis.hmget(key, names), strict=True)
-                found = {name: value for name, value in pairs if value is not None}
-            return _stored(found, now=self._redis.time()[0] + 1)
+                names = [*_BRIEF, *map(str.encode, parts)]
+                found = _named(names, self._redis.hmget(key, names))
+            return _stored(found, _seconds(self._redis.time()))
 
     def discard(self, partition: int | None = None) -> None:
         """Delete snapshots. Fences stay, so that a frozen owner cannot bring its state back."""
@@ -166,10 +195,10 @@ class RedisStore:
         # With the id in the key, a recreated topic can never meet its predecessor's state.
         return f"{self._prefix}:{topic_id}:{partition}"
 
-    def _pass_fence(self, claim: Claim, fields: Fields) -> bool:
-        key, pairs = self._key(claim.topic_id, claim.partition), chain(*fields.items())
+    def _pass_fence(self, claim: Claim, *more: str | bytes) -> bool:
+        key = self._key(claim.topic_id, claim.partition)
         with _translating_errors():
-            answer = self._redis.eval(_SAVE, 1, key, claim.epoch, claim.owner, claim.serial, *pairs)
+            answer = self._redis.eval(_SAVE, 1, key, claim.epoch, claim.owner, claim.serial, *more)
         if answer == b"fenced":
             raise FencedError
         return bool(answer == b"stored")
@@ -191,11 +220,27 @@ class MemoryStore:
         claim.epoch = time.time_ns() // 10**6
         return self._snapshots.get(claim.partition, {})
 
-    def save(self, claim: Claim, fields: Fields) -> None:
-        self._snapshots[claim.partition] = fields
+    def save(self, claim: Claim, fields: Fields, kept: Collection[str] = ()) -> bool:
+        staying = {name: self._snapshots[claim.partition][name] for name in kept}
+        self._snapshots[claim.partition] = {**staying, **fields}
+        return True
 
     def still_saved(self, claim: Claim) -> bool:
         return True
+
+    def headers(self, topic_id: str, partitions: Sequence[int]) -> dict[int, Stored]:
+        return {n: self.read(topic_id, n) for n in partitions if n in self._snapshots}
+
+    def read(self, topic_id: str, partition: int, parts: Sequence[str] | None = None) -> Stored:
+        return Stored(self._snapshots.get(partition, {}), epoch=0, age=0)
+
+
+def _named(names: list[bytes], values: list[bytes | None]) -> dict[bytes, bytes]:
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+
+
+def _seconds(redis_time: tuple[int, int]) -> float:
+    return redis_time[0] + redis_time[1] / 1e6
 
 
 def _stored(found: dict[bytes, bytes], now: float) -> Stored:

@@ -8,6 +8,7 @@ from seqstream.cli import shop
 from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
 from seqstream.cli.published import report_text, sample_text
+from seqstream.cli.questions import question_flags, question_from
 from seqstream.cli.terminal import messages
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
@@ -17,6 +18,7 @@ _BASKETS = 100_000
 
 @click.command("demo")
 @click.argument("file", required=False)
+@question_flags
 @flags(MiningSettings)
 @flags(ShapingSettings)
 @file_flags
@@ -29,6 +31,7 @@ def command(file: str | None, **given: Any) -> None:
     from seqstream.runtime.embedded import DemoSettings, mine_on_embedded_broker
     from seqstream.runtime.process import prepare
 
+    question = question_from(given, ranked=True)
     settings = settings_from(DemoSettings, given | {"time_field": given["time"] and "time"})
     logs.configure("error", secrets=[])
     with ExitStack() as stack:
@@ -40,4 +43,4 @@ def command(file: str | None, **given: Any) -> None:
         what = file or f"{_BASKETS:,} baskets of a made-up shop"
         messages.print(f"Feeding {what} to the service, on an embedded broker...")
         report, sample = mine_on_embedded_broker(settings, rows)
-    click.echo(f"\n{report_text(report, top=20)}\n\n{sample_text(sample, top=5)}")
+    click.echo(f"\n{report_text(report, question)}\n\n{sample_text(sample, top=5)}")

@@ -1,46 +1,58 @@
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
-from seqstream.cli.published import count_text
+from seqstream.cli.published import count_text, period_text
 from seqstream.cli.service_options import service_flags, service_settings
-from seqstream.cli.terminal import messages, printable
-from seqstream.errors import SeqstreamError
+from seqstream.cli.terminal import messages
+from seqstream.insight.notation import parse_pattern, spelled
+
+if TYPE_CHECKING:
+    from seqstream.runtime.support import Support
+
+_VERDICTS = {
+    "finding": "stands out from chance",
+    "one_key": "mostly from one key",
+    "redundant": "adds little to a simpler pattern",
+    "chance": "within chance",
+}
 
 
 @click.command("support")
 @click.argument("pattern")
 @click.option("--partition", type=click.IntRange(0), help="Default: the whole topic.")
+@click.option("--recent", "is_recent", is_flag=True, help="In the period of SEQSTREAM_RECENT.")
 @click.option("--output", type=click.Choice(["table", "json"]), default="table")
 @service_flags("redis_url")
-def command(pattern: str, partition: int | None, output: str, **given: Any) -> None:
+def command(
+    pattern: str, partition: int | None, is_recent: bool, output: str, **given: Any
+) -> None:
     """Give bounds for any PATTERN, such as "milk, bread -> butter", from the stored state."""
-    settings = service_settings(given)
-    from seqstream.insight.notation import parse_pattern
-    from seqstream.mining.report import bounds_of
-    from seqstream.runtime.partition import View
-    from seqstream.runtime.snapshot import Snapshot
-    from seqstream.runtime.store import RedisStore
+    settings, sequence = service_settings(given), parse_pattern(pattern)
+    from seqstream.runtime.support import stored_support
 
-    sequence, store = parse_pattern(pattern), RedisStore(settings)
-    topic_id, partitions = store.registered()
-    lower = upper = windows = 0
-    offsets, missing = {}, []
-    for number in range(partitions) if partition is None else [partition]:
-        if fields := store.read(topic_id, number, View.PARTS).fields:
-            view = View.of(Snapshot(fields))
-            (bounds,) = bounds_of([view.counts], [sequence])
-            lower, upper = lower + bounds.lower, upper + bounds.upper
-            windows, offsets[number] = windows + view.counts.windows, view.header.offset
-        else:
-            missing.append(number)
-    if not offsets:
-        raise SeqstreamError(f"the group {settings.group} has no stored state for {settings.topic}")
-    if missing:
-        messages.print(f"These partitions have no snapshot, and are left out: {missing}")
+    found = stored_support(settings, sequence, partition, is_recent)
+    if found.missing:
+        messages.print(f"These partitions have no snapshot, and are left out: {found.missing}")
+    if found.stale:
+        messages.print(f"These partitions have had no owner to update them lately: {found.stale}")
     if output == "json":
-        facts = {"lower": lower, "upper": upper, "windows": windows, "offsets": offsets}
-        click.echo(json.dumps({"sequence": sequence, **facts, "missing": missing}))
+        click.echo(json.dumps(msgspec.to_builtins(found, enc_hook=dict)))
     else:
-        click.echo(f"{printable(pattern)}: {count_text(lower, upper)} of {windows:,} windows")
+        click.echo(_text_of(found))
+
+
+def _text_of(found: "Support") -> str:
+    count, score = count_text(found.lower, found.upper), found.score
+    text = f"{spelled(found.sequence)}: {count} of {found.windows:,} windows"
+    if found.period:
+        text += f", {period_text(found.period)}"
+    if score and score.lift is not None:
+        text += (
+            f"\nIn a sample of {found.scored_windows:,} windows: {score.hits:,}, against"
+            f" {score.expected:,.1f} expected. Lift {score.lift:,.2f}, at least"
+            f" {score.lift_bound:,.2f}: {_VERDICTS[score.verdict]}."
+        )
+    return text

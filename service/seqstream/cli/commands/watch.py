@@ -3,9 +3,12 @@ from typing import Any
 
 import click
 
-from seqstream.cli.published import report_text, sample_text
+from seqstream.cli.published import answers_in, report_text, sample_text
+from seqstream.cli.questions import question_flags, question_from
 from seqstream.cli.service_options import service_flags, service_settings
-from seqstream.errors import SeqstreamError
+from seqstream.cli.table import ROWS
+from seqstream.errors import InputError, SeqstreamError
+from seqstream.insight.questions import Question
 from seqstream.records.reports import PatternReport, SampleReport
 
 
@@ -13,37 +16,51 @@ from seqstream.records.reports import PatternReport, SampleReport
 @click.option("--once", is_flag=True, help="Show the latest and stop.")
 @click.option("--output", type=click.Choice(["table", "json"]), default="table")
 @click.option("--sample", is_flag=True, help="Show the sample, in place of the patterns.")
-@click.option("--partition", type=click.IntRange(0), help="Show this partition only.")
-@click.option("--top", type=click.IntRange(1), default=20, help="Rows in a table.  [default: 20]")
+@click.option("--partition", metavar="N|each", help="Default: the whole topic.")
+@click.option("--recent", "is_recent", is_flag=True, help="Show the period of SEQSTREAM_RECENT.")
+@click.option("--rising", is_flag=True, help="Show what has grown in that period.")
+@question_flags
 @service_flags("kafka_bootstrap_servers", "patterns_topic", "sample_topic")
 def command(
-    once: bool, output: str, sample: bool, partition: int | None, top: int, **given: Any
+    once: bool, output: str, sample: bool, is_recent: bool, rising: bool, **given: Any
 ) -> None:
-    """Show the latest reports, read from the output topic. JSON is a whole report a line."""
-    settings = service_settings(given)
+    """Show the latest report, read from the output topic. JSON is a whole report a line."""
+    settings, recent = service_settings(given), is_recent or rising
+    question = question_from(given, ranked=output == "table" or rising)
+    if sample and (rising or question_from(given, ranked=False) != Question(given["top"])):
+        raise InputError("a sample has no patterns to rank or choose from; only --top applies")
+    partition: Any = given["partition"] or (None if settings.whole_topic else "each")
+    partition = int(partition) if partition and partition.isdecimal() else partition
     from seqstream.runtime.cluster import Cluster
     from seqstream.runtime.reader import Reader
 
+    def text_of(whole: Any) -> str:
+        if output == "json":
+            shown = whole if sample else answers_in(whole, question, rising)
+            return str(shown.model_dump_json())
+        if sample:
+            return sample_text(whole, question.top or ROWS) + "\n"
+        return report_text(whole, question, rising) + "\n"
+
     kind: Any = SampleReport if sample else PatternReport
-    text_of: Any = sample_text if sample else report_text
-
-    def wanted(reports: list[Any]) -> list[Any]:
-        return [each for each in reports if partition in (None, each.partition)]
-
-    with Reader(settings, Cluster(settings), kind) as reader:
-        while not reader.caught_up:
-            reader.poll()
-        news = wanted(reader.latest())
-        if once and not news:
-            raise SeqstreamError(f"nothing has been published yet for {settings.topic}")
-        while True:
-            if news and output == "table" and not once and sys.stdout.isatty():
+    redraws = output == "table" and not once and sys.stdout.isatty()
+    with Reader(settings, Cluster(settings), kind, partition, recent) as reader:
+        for news in reader.changes(follow=not once):
+            if not reader.latest():
+                _say_nothing_is_there(settings.topic, partition, recent, once)
+            elif redraws:
                 click.clear()
-                news = wanted(reader.latest())
+                news = reader.latest()
             for each in news:
-                click.echo(
-                    each.model_dump_json() if output == "json" else text_of(each, top) + "\n"
-                )
-            if once:
-                return
-            news = wanted(reader.poll(1))
+                click.echo(text_of(each))
+
+
+def _say_nothing_is_there(topic: str, partition: object, recent: bool, final: bool) -> None:
+    text = f"nothing has been published yet for {topic}"
+    if recent:
+        text += ". The recent past needs a service with SEQSTREAM_RECENT, such as 1h"
+    elif partition is None:
+        text += ". If the service has SEQSTREAM_WHOLE_TOPIC off, use --partition each"
+    if final:
+        raise SeqstreamError(text)
+    click.echo(f"Waiting: {text}.", err=True)

@@ -1,0 +1,118 @@
+"""What is kept of a stretch of a stream, be it all time or one slice: its windows, its records."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+
+from seqstream.errors import StateError
+from seqstream.insight.window_sample import WindowSample, WindowSampler
+from seqstream.mining.merge import MergeStats
+from seqstream.mining.parameters import Parameters
+from seqstream.mining.sequences import Sequences
+from seqstream.mining.tally import Counts, Tally
+from seqstream.mining.transactions import Transactions
+from seqstream.sampling.reservoir import Reservoir, Sample
+from seqstream.sampling.streams import Stream
+from seqstream.state import State, count, field, require
+
+# A shorter block would be mined at a support of next to nothing, which is slow and saves no room.
+WORTH_MINING = 4096
+
+
+class Windows(NamedTuple):
+    """Immutable."""
+
+    counts: Counts
+    sample: WindowSample | None  # None without scoring
+
+    @classmethod
+    def from_state(cls, state: State) -> "Windows":
+        """Of a `WindowHolder`."""
+        counts = Counts.from_state(field(state, "tally", dict))
+        if "scoring" not in state:
+            return cls(counts, None)
+        scoring = field(state, "scoring", dict)
+        sampler = WindowSampler(_size_of(field(scoring, "reservoir", dict)))
+        sampler.restore(scoring)
+        return cls(counts, sampler.sample())
+
+
+class WindowHolder:
+    """Counts windows, and keeps `sample_size` of them to score on."""
+
+    def __init__(self, parameters: Parameters, sample_size: int, seed: int, stream: Stream) -> None:
+        self.tally, self._window = Tally(parameters), parameters.window
+        self._sampler = WindowSampler(sample_size, seed, stream) if sample_size else None
+        self._view: Windows | None = None
+
+    def add(self, windows: Sequences, batch: Transactions) -> list[MergeStats]:
+        self._view = None
+        if self._sampler:
+            self._sampler.add(windows, batch)
+        return self.tally.add(windows)
+
+    def add_some(self, windows: Sequences, batch: Transactions, rows: slice) -> None:
+        """`rows` count the windows, which the rows of `batch` that are ends do not give."""
+        counted = ~batch.ends
+        owners = replace(batch, keys=batch.keys[counted][rows], ends=batch.ends[counted][rows])
+        self.add(windows.select(rows), owners)
+
+    def close(self) -> None:
+        if self._sampler:
+            self._sampler.compact()
+        if sum(map(len, self.tally.counts().pieces)) >= WORTH_MINING:
+            self._view = None
+            self.tally.finish_block()
+
+    def view(self) -> Windows:
+        if self._view is None:
+            sample = self._sampler.sample() if self._sampler else None
+            self._view = Windows(self.tally.counts(), sample)
+        return self._view
+
+    def state(self) -> State:
+        scoring = {"scoring": self._sampler.state()} if self._sampler else {}
+        return {"tally": self.tally.state(), **scoring}
+
+    def restore(self, state: State) -> None:
+        self.tally.restore(field(state, "tally", dict))
+        if self._sampler and "scoring" in state:
+            self._sampler.restore(field(state, "scoring", dict))
+            windows = self._sampler.sample().windows
+            require(not len(windows) or windows.width == self._window, "it has another window")
+
+
+class RecordHolder(Reservoir[bytes]):
+    """A reservoir of `SampledRecord`s as JSON."""
+
+    def close(self) -> None:
+        pass
+
+    def view(self) -> Sample[bytes]:
+        return self.sample()
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        _check_records(state["records"])
+
+
+def records_from(state: State) -> Sample[bytes]:
+    """The view of a stored `RecordHolder`, which may hold more while it grows to a new size."""
+    holder = RecordHolder(_size_of(state))
+    holder.restore(state)
+    return holder.view()
+
+
+def _size_of(reservoir: State) -> int:
+    require(count(reservoir, "size"), "a sample has no size")
+    return count(reservoir, "size")
+
+
+def _check_records(records: list[Any]) -> None:
+    """Records are published as they are stored, so each must be JSON."""
+    try:
+        for record in records:
+            msgspec.json.decode(memoryview(record), type=dict[str, msgspec.Raw])
+    except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
+        raise StateError("stored state is inconsistent: a sampled record is invalid") from None

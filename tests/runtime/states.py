@@ -1,0 +1,63 @@
+"""Partitions in memory, and what they publish: the service without its servers and threads."""
+
+from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
+
+from seqstream.records.assembly import Assembler
+from seqstream.records.events import Events
+from seqstream.records.reports import parts_of
+from seqstream.runtime.digest import Coverage, digest_of
+from seqstream.runtime.embedded import DemoSettings
+from seqstream.runtime.partition import PartitionState
+
+
+def settings_of(**given):
+    return DemoSettings(**given)
+
+
+def state_of(settings, partition=0):
+    state = PartitionState(settings, "id", partition, origin=0)
+    state.number = partition
+    return state
+
+
+class _Messages:
+    """Makes only those that are sampled."""
+
+    def __init__(self, partition, rows):
+        self._partition, self._rows = partition, rows
+
+    def __getitem__(self, at):
+        offset, _, _, time = self._rows[at]
+        return Message(
+            partition=self._partition, offset=offset, timestamp=(TIMESTAMP_CREATE_TIME, time)
+        )
+
+
+def apply(state, rows, weights=None):
+    """Each row is an offset, a key, items and a time."""
+    if rows:
+        offsets, keys, items, times = map(list, zip(*rows, strict=True))
+        events = Events(items, keys, times, list(range(len(rows))), weights)
+        state.apply(_Messages(state.number, rows), events, offsets[-1] + 1)
+    return state
+
+
+def feed(state, baskets, times, keys=None, weights=None):
+    offsets = range(state.offset, state.offset + len(baskets))
+    rows = zip(offsets, keys or [None] * len(baskets), baskets, times, strict=True)
+    return apply(state, list(rows), weights)
+
+
+def outputs_of(views, settings, partition=None):
+    """As a reader gets them: the report and the sample, then those of the recent past."""
+    wholes = []
+    for _, envelope, elements in digest_of(views, Coverage(partition), settings).outputs:
+        assembler = Assembler(type(envelope))
+        wholes += filter(None, map(assembler.add, parts_of(envelope, elements, 10**6)))
+    return wholes
+
+
+def substance(whole):
+    """What depends on the counted messages alone."""
+    names = {"period", "missing", "windows", "threshold", "max_error", "scored_windows", "seen"}
+    return whole.model_dump(include=names | {whole.body})
