@@ -28,9 +28,8 @@ class _Messages:
 
     def __getitem__(self, at):
         offset, _, _, time = self._rows[at]
-        return Message(
-            partition=self._partition, offset=offset, timestamp=(TIMESTAMP_CREATE_TIME, time)
-        )
+        stamp = TIMESTAMP_CREATE_TIME, time
+        return Message(partition=self._partition, offset=offset, timestamp=stamp)
 
 
 def apply(state, rows, weights=None):

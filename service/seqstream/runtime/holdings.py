@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
-
 from seqstream.errors import StateError
 from seqstream.insight.window_sample import WindowSample, WindowSampler
 from seqstream.mining.merge import MergeStats
@@ -12,6 +10,7 @@ from seqstream.mining.parameters import Parameters
 from seqstream.mining.sequences import Sequences
 from seqstream.mining.tally import Counts, Tally
 from seqstream.mining.transactions import Transactions
+from seqstream.records.reports import SampledRecord
 from seqstream.sampling.reservoir import Reservoir, Sample
 from seqstream.sampling.streams import Stream
 from seqstream.state import State, count, field, require
@@ -110,9 +109,9 @@ def _size_of(reservoir: State) -> int:
 
 
 def _check_records(records: list[Any]) -> None:
-    """Records are published as they are stored, so each must be JSON."""
+    """Records are published as they are stored, so each must be one that readers take."""
     try:
         for record in records:
-            msgspec.json.decode(memoryview(record), type=dict[str, msgspec.Raw])
-    except (TypeError, ValueError, RecursionError, msgspec.DecodeError):
+            SampledRecord.model_validate_json(bytes(memoryview(record)))
+    except (TypeError, ValueError):
         raise StateError("stored state is inconsistent: a sampled record is invalid") from None
