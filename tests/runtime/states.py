@@ -59,4 +59,5 @@ def outputs_of(views, settings, partition=None):
 def substance(whole):
     """What depends on the counted messages alone."""
     names = {"period", "missing", "windows", "threshold", "max_error", "scored_windows", "seen"}
-    return whole.model_dump(include=names | {whole.body})
+    copied = {"records": {"__all__": {"key", "value", "base64"}}}
+    return whole.model_dump(include=names | {whole.body}, exclude=copied)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from seqstream.errors import InputError
+from seqstream.insight.window_sample import warm_up_scoring
 from seqstream.jit import announcing_compilation
 from seqstream.mining.warmup import warm_up
 from seqstream.runtime import logs
@@ -26,6 +27,7 @@ def prepare(on_compile: Callable[[], None]) -> None:
     """Load the kernels before joining the group, and spare the collector the long-lived objects."""
     with announcing_compilation(on_compile):
         warm_up()
+        warm_up_scoring()
         Reservoir[int](1).extend([1, 2])
     gc.freeze()
     gc.set_threshold(100_000)  # batches are many small lists, which reference counting frees

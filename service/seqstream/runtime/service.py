@@ -102,8 +102,8 @@ class Service:
         self._repeat("refreshing", Ownership.refresh, settings.refresh_seconds, ended)
         self._repeat("saving", Ownership.save, settings.snapshot_seconds, ended)
         if settings.whole_topic:
-            merge = partial(self._merge_topic, self.context)
-            rounds = partial(make_rounds, merge, self._first, settings.refresh_seconds, ended)
+            merging = partial(self._merge_topic, self.context), self._first, self._behind
+            rounds = partial(make_rounds, *merging, settings.refresh_seconds, ended)
             health.spawn("merging the topic", rounds)
         try:
             while not self.stopping and not topic.gone:
@@ -131,22 +131,23 @@ class Service:
             with self.health.step(f"{name} partition {ownership.partition}"):
                 job(ownership)
 
-        def owned() -> list[Ownership]:
-            return [own for worker in self.workers() if (own := worker.ownership)]
+        rounds = partial(make_rounds, watched, self._owned, self._behind, seconds, ended)
+        self.health.spawn(name, rounds)
 
-        def behind() -> bool:
-            return any(worker.behind for worker in self.workers())
+    def _owned(self) -> list[Ownership]:
+        return [own for worker in self.workers() if (own := worker.ownership)]
 
-        self.health.spawn(name, partial(make_rounds, watched, owned, behind, seconds, ended))
+    def _behind(self) -> bool:
+        return any(worker.behind for worker in self.workers())
 
     def _first(self) -> list[Ownership]:
         self._merger = self.merger  # lets go of the views of one that has ended
-        return [own for w in self.workers() if w.partition == 0 and (own := w.ownership)]
+        return [own for own in self._owned() if own.partition == 0]
 
     def _merge_topic(self, context: Context, first: Ownership) -> None:
         if not self._merger or self._merger.first is not first:
             self._merger = WholeTopic(context, first)
-        self._merger.refresh([own for worker in self.workers() if (own := worker.ownership)])
+        self._merger.refresh(self._owned())
 
     def _watch_cluster(self, topic: InputTopic, intake: Intake, ended: threading.Event) -> None:
         while not ended.wait(_TOPIC_CHECK_SECONDS):
