@@ -77,16 +77,16 @@ def test_large_outputs_come_in_parts_and_leave_none_behind(rig, kafka):
     rig.check(min_support=0.001)
 
     def held(kind):
-        """What compaction would keep."""
-        last = {m.key(): m.value() for m in rig.messages(kind) if b"/partition/" in m.key()}
-        return [json.loads(value) for value in last.values() if value]
+        """What compaction would keep, of the partition and the topic, for all time and lately."""
+        last = {m.key(): m.value() for m in rig.messages(kind)}
+        return [json.loads(last[key]) for key in sorted(last) if last[key]]
 
-    assert len(held("patterns")) > 3
-    assert len(held("sample")) > 3
+    assert len(held("patterns")) > 4 * 3
+    assert len(held("sample")) > 4 * 3
     assert replica.stop() == 0
     smaller = {"min_support": 0.2, "sample_size": 5}
     epoch = rig.final()[0].epoch
     rig.start(**smaller)
     report = rig.check(where=lambda report: report.epoch > epoch, **smaller)[0]
-    wait_for(lambda: len(held("patterns")) == len(held("sample")) == 1)
+    wait_for(lambda: len(held("patterns")) == len(held("sample")) == 4)
     assert PatternReport(**held("patterns")[0]).patterns == report.patterns
