@@ -133,6 +133,33 @@ def state_panels() -> list[timeseries.Panel]:
     ]
 
 
+def topic_panels() -> list[timeseries.Panel]:
+    def line(metric: str, legend: str) -> Line:
+        return f"max(seqstream_topic_{metric}{JOB})", legend
+
+    return [
+        graph(
+            "Report age",
+            "Time since the topic's report was last brought up to date.",
+            "s",
+            line("report_age_seconds", "age"),
+        ),
+        graph(
+            "Topic merge time",
+            "How long the last merge of all partitions took.",
+            "s",
+            line("merge_seconds", "merge"),
+        ),
+        graph(
+            "Partitions behind",
+            "Those that the topic's report lacks, or holds as they last were.",
+            "short",
+            line("missing_partitions", "missing"),
+            line("stale_partitions", "stale"),
+        ),
+    ]
+
+
 def health_panels() -> list[timeseries.Panel]:
     return [
         graph(
@@ -204,6 +231,7 @@ def build() -> str:
         "Stream": stream_panels(),
         "Snapshots and sample": state_panels(),
         "Patterns": [top_patterns()],
+        "Whole topic": topic_panels(),
         "Health": health_panels(),
     }
     for title, panels in rows.items():

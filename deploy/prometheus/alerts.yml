@@ -87,3 +87,14 @@ groups:
         annotations:
           summary: Kafka is not taking the output
           runbook: docs/operations.md#seqstreampublishfailing
+
+      - alert: SeqstreamTopicReportBehind
+        # Also the only sign of a partition that nobody owns, which has no series of its own.
+        expr: |
+          max by (job) (seqstream_topic_missing_partitions + seqstream_topic_stale_partitions) > 0
+          or max by (job) (seqstream_topic_report_age_seconds) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The report of the whole topic is old, or lacks partitions
+          runbook: docs/operations.md#seqstreamtopicreportbehind

@@ -160,3 +160,25 @@ tests:
             exp_annotations:
               summary: Kafka is not taking the output
               runbook: docs/operations.md#seqstreampublishfailing
+
+  - name: a partition is missing, or stale, or the merge is late, or a rebalance passes
+    interval: 1m
+    input_series:
+      - {series: 'seqstream_topic_missing_partitions{job="seqstream-missing"}', values: 1x20}
+      - {series: 'seqstream_topic_stale_partitions{job="seqstream-missing"}', values: 0x20}
+      - {series: 'seqstream_topic_missing_partitions{job="seqstream-stale"}', values: 0x20}
+      - {series: 'seqstream_topic_stale_partitions{job="seqstream-stale"}', values: 2x20}
+      - {series: 'seqstream_topic_report_age_seconds{job="seqstream-late"}', values: 0+60x20}
+      - {series: 'seqstream_topic_missing_partitions{job="seqstream"}', values: 0x20}
+      - {series: 'seqstream_topic_stale_partitions{job="seqstream"}', values: 0x16 1x3}
+      - {series: 'seqstream_topic_report_age_seconds{job="seqstream"}', values: 5x20}
+    alert_rule_test:
+      - alertname: SeqstreamTopicReportBehind
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {job: seqstream-missing, severity: warning}
+            exp_annotations: &behind
+              summary: The report of the whole topic is old, or lacks partitions
+              runbook: docs/operations.md#seqstreamtopicreportbehind
+          - {exp_labels: {job: seqstream-stale, severity: warning}, exp_annotations: *behind}
+          - {exp_labels: {job: seqstream-late, severity: warning}, exp_annotations: *behind}
