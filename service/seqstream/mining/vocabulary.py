@@ -47,7 +47,9 @@ class Vocabulary:
             )
             if done == len(names):
                 return numbers
-            self._slots = lasting_zeros(len(self._slots) * (2 if self._count > 2**14 else 8), np.int32)
+            self._slots = lasting_zeros(
+                len(self._slots) * (2 if self._count > 2**14 else 8), np.int32
+            )
             _rehash(self._data, self._starts, self._slots, _SEED, self._count)
 
     def find(self, names: Texts) -> Array:
