@@ -6,6 +6,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from seqstream.cli.options import settings_from
 from seqstream.errors import InputError
 from seqstream.records.event_settings import MappingSettings
 from seqstream.records.events import RegistryUnavailableError
@@ -107,3 +108,10 @@ def test_endless_avro_is_rejected(registry, kind, payload):
     registry.register("node", {"schema": json.dumps(schema)})
     _, [reject] = decoder_of(registry.url, "avro")(b"\0\0\0\0\1" + payload)
     assert reject.reason == "invalid_avro"
+
+
+@pytest.mark.parametrize("password", ["a[s3cr3t]b", "s3cr3t/b", "s3cr3t#b", "s3cr3t?b"])
+def test_a_password_that_breaks_its_url_is_refused_without_being_shown(password):
+    with pytest.raises(InputError, match="percent-encode") as refusal:
+        settings_from(MappingSettings, {"schema_registry_url": f"http://me:{password}@127.0.0.1"})
+    assert "s3cr3t" not in str(refusal.value)

@@ -2,6 +2,7 @@
 
 import csv
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, field_validator, model_validator
 
@@ -70,6 +71,19 @@ class MappingSettings(BaseModel):
         if value is not None and value not in TIME_UNITS and "%" not in value:
             raise ValueError("give s, ms, us, ns or a strptime format such as '%d/%m/%Y %H:%M'")
         return value
+
+    @field_validator("schema_registry_url")
+    @classmethod
+    def _check_registry_url(cls, urls: SecretStr | None) -> SecretStr | None:
+        """A password is hidden in logs only if it can be told from the rest of its URL."""
+        try:
+            for url in urls.get_secret_value().split(",") if urls else []:
+                parts = urlsplit(url)
+                if parts.netloc and "@" in parts.path + parts.query + parts.fragment:
+                    raise ValueError
+        except ValueError:  # its text may quote the password
+            raise ValueError("percent-encode the special characters in its password") from None
+        return urls
 
     @model_validator(mode="after")
     def _check_mapping(self) -> Self:
