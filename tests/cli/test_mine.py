@@ -164,3 +164,16 @@ def test_real_files_equal_brute_force(run, shared, name, flags, count, windows, 
     assert supports(result) == {pattern: (n, n) for pattern, n in expected.items()}
     assert json.loads(result.stdout)["windows"] == formed.total() == (windows or formed.total())
     assert any(len(pattern) > 1 for pattern in expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--shuffles 2 --shuffle-within 999999999999999w", "from 0 to 3,000 years"),
+        ("--shuffle-within 1d", "needs --shuffles"),
+    ],
+)
+def test_a_period_for_shuffles_is_checked(run, flags, message):
+    result = run("i,t\na,1\nb,2\n", "--item", "i", "--time", "t", *flags.split())
+    assert result.exit_code == 2
+    assert message in result.stderr

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import click
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from seqstream.errors import InputError
+from seqstream.records.validation import Model, validated
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def flag_of(field: str) -> str:
@@ -38,13 +37,4 @@ def flags(model: type[BaseModel], only: Iterable[str] = ()) -> Callable[[Command
 def settings_from(model: type[Model], given: Mapping[str, Any]) -> Model:
     """Build `model` from those of the given flags that are its fields."""
     values = {name: given[name] for name in model.model_fields if given.get(name) is not None}
-    try:
-        return model(**values)
-    except ValidationError as error:
-        # Values are left out of the message, since some are secrets.
-        problems = [
-            (f"{flag_of(str(problem['loc'][0]))}: " if problem["loc"] else "")
-            + problem["msg"].removeprefix("Value error, ")
-            for problem in error.errors()
-        ]
-        raise InputError("\n".join(problems)) from None
+    return validated(model, values, flag_of)

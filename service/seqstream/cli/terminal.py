@@ -14,6 +14,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def say_compiling() -> None:
+    messages.print("Compiling kernels. This happens once, and takes up to half a minute.")
+
+
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float, float | None], None]]:
     """Yield `update(done, total)`. The bar shows only on a terminal, and leaves no trace."""

@@ -27,6 +27,7 @@ from seqstream.mining.tally import Tally
 from seqstream.mining.transactions import Transactions
 from seqstream.mining.windows import OpenKeys
 from seqstream.records.files.batches import Batch
+from seqstream.records.library import NEVER_EVICT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +42,6 @@ Mine = Callable[[Sequences, int], Report]
 _CANDIDATES = 10_000
 # and a search for the commonest of one kind gives up at this many of any kind.
 _MOST_SEARCHED = 200_000
-_NEVER_EVICT = 2**61
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def analysis_of(
     else:
         analysis = _in_passes(read, parameters, plan)
     if plan.baseline and analysis.scores is not None:
-        baseline = _passes(plan.baseline, parameters.window, _NEVER_EVICT)()
+        baseline = _passes(plan.baseline, parameters.window, NEVER_EVICT)()
         analysis = replace(analysis, scores=with_growth(analysis.scores, baseline))
     return analysis
 
@@ -196,7 +196,7 @@ def _passes(read: Reader, window: int, max_keys: int) -> Passes:
 
 
 def _all_windows(batches: Iterable[Batch], window: int) -> _Data:
-    open_keys, times = OpenKeys(window, _NEVER_EVICT), []
+    open_keys, times = OpenKeys(window, NEVER_EVICT), []
 
     def noting_times() -> Iterator[Transactions]:
         for batch in batches:

@@ -10,7 +10,7 @@ from seqstream.insight.explanation import Explanation, Limits, explanation_of
 from seqstream.insight.keyed import in_key_order
 from seqstream.insight.notation import Written, parse_items, parse_pattern
 from seqstream.insight.questions import Question
-from seqstream.insight.shuffles import Shuffling
+from seqstream.insight.shuffles import shuffling_of
 from seqstream.mining.parameters import Parameters
 from seqstream.mining.transactions import Item, Key, Transactions
 from seqstream.records.durations import milliseconds_of
@@ -61,7 +61,7 @@ def analyze(
     )
     find_threshold = min_support is None and min_count is None
     parameters = Parameters.given(min_support, min_count, window=window, error=error)
-    shuffling = Shuffling(shuffles, seed, _milliseconds(shuffle_within)) if shuffles else None
+    shuffling = shuffling_of(shuffles or None, seed, shuffle_within)
     with ExitStack() as opened:
         read, baseline = opened.enter_context(_reader(transactions, keys, reading)), None
         if against is not None:
@@ -100,6 +100,4 @@ def _reader(data: Any, keys: Iterable[Key] | None, reading: dict[str, Any]) -> I
 
 
 def _milliseconds(duration: str | timedelta | None) -> int | None:
-    if isinstance(duration, timedelta):
-        return duration // timedelta(milliseconds=1)
-    return None if duration is None else milliseconds_of(str(duration))
+    return None if duration is None else milliseconds_of(duration)

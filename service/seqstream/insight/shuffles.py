@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from seqstream.insight.luck import RISK
 from seqstream.insight.scores import CHANCE, FINDING, Scores
 from seqstream.mining.arrays import Array, gather
 from seqstream.mining.sequences import Sequences
+from seqstream.records.durations import milliseconds_of
 
 MAX_SHUFFLES = 10_000
 
@@ -29,6 +31,14 @@ class Shuffling:
             raise InputError(f"seed must not be negative, as {self.seed} is")
         if self.within is not None and self.within < 1:
             raise InputError("shuffle_within must be longer than 0")
+
+
+def shuffling_of(times: int | None, seed: int, within: str | timedelta | None) -> Shuffling | None:
+    if times is not None:
+        return Shuffling(times, seed, None if within is None else milliseconds_of(within))
+    if within is not None:
+        raise InputError("--shuffle-within needs --shuffles")
+    return None
 
 
 @dataclass(frozen=True)

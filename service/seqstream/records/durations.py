@@ -1,7 +1,9 @@
 """Durations as people write them: `30m`, `1h30m`, `2 days`."""
 
 import re
+from datetime import timedelta
 from fractions import Fraction
+from itertools import pairwise
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
@@ -21,9 +23,31 @@ _UNITS = {
     for name in names.split()
 }
 _PART = r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]+) ?"
+_WRITTEN_UNITS = ("d", "h", "m", "s", "ms")
+_LONGEST = 10**14
 
 
-def milliseconds_of(duration: str) -> int:
+def milliseconds_of(duration: str | timedelta) -> int:
+    if isinstance(duration, timedelta):
+        milliseconds = duration // timedelta(milliseconds=1)
+    else:
+        milliseconds = _parsed(str(duration))
+    if not 0 <= milliseconds <= _LONGEST:
+        raise InputError(f"a duration must be from 0 to 3,000 years, not {duration}")
+    return milliseconds
+
+
+def duration_text(milliseconds: int) -> str:
+    """Cut to two units, in a form that `milliseconds_of` reads."""
+    for unit, smaller in pairwise(_WRITTEN_UNITS):
+        whole, rest = divmod(milliseconds, _UNITS[unit])
+        if whole:
+            rest //= _UNITS[smaller]
+            return f"{whole}{unit}" + (f"{rest}{smaller}" if rest else "")
+    return f"{milliseconds}ms"
+
+
+def _parsed(duration: str) -> int:
     text = duration.strip().lower()
     if text == "0":
         return 0
@@ -36,6 +60,6 @@ def milliseconds_of(duration: str) -> int:
 # A setting in milliseconds, which users give as text.
 Duration = Annotated[
     int,
-    Field(ge=0, le=10**14),
+    Field(ge=0, le=_LONGEST),
     BeforeValidator(lambda value: milliseconds_of(value) if isinstance(value, str) else value),
 ]

@@ -14,8 +14,9 @@ from seqstream.mining.transactions import Key
 from seqstream.mining.windows import OpenKeys
 
 if TYPE_CHECKING:
-    from seqstream.records.files.batches import Batch
     from seqstream.records.files.source import Source
+
+NEVER_EVICT = 2**61  # as `max_keys`
 
 
 def mine(
@@ -51,16 +52,12 @@ def mine(
         )
     parameters = Parameters.given(min_support, min_count, window=window)
     with source:
-        windows, _ = all_windows(source.batches(), window)
+        open_keys = OpenKeys(window, NEVER_EVICT)
+        parts = [open_keys.push(batch.transactions).take() for batch in source.batches()]
+    windows = Sequences.concat(parts)
+    del parts
     threshold = parameters.threshold(len(windows))
     return exact.exact_report(windows, threshold, threads=threads, progress=progress).patterns
-
-
-def all_windows(batches: Iterable["Batch"], window: int) -> tuple[Sequences, int]:
-    """Every window, with no key forgotten, and the number of streams that they came from."""
-    keys = OpenKeys(window, max_keys=2**61)
-    parts = [keys.push(batch.transactions).take() for batch in batches]
-    return Sequences.concat(parts), keys.started
 
 
 def source_of(data: Any, keys: object, reading: dict[str, Any]) -> "Source | None":
@@ -78,12 +75,12 @@ def source_of(data: Any, keys: object, reading: dict[str, Any]) -> "Source | Non
 
 def _open(data: Any, reading: dict[str, Any]) -> "Source":
     # Imported here, so that mining lists needs neither Arrow nor pydantic.
-    from pydantic import ValidationError
-
+    from seqstream.records.durations import milliseconds_of
     from seqstream.records.event_settings import ShapingSettings
     from seqstream.records.files.frames import FrameSource
     from seqstream.records.files.settings import FileSettings
     from seqstream.records.files.source import FileSource
+    from seqstream.records.validation import validated
 
     known = [*FileSettings.model_fields, *ShapingSettings.model_fields]
     if unknown := sorted(reading.keys() - known):
@@ -93,14 +90,9 @@ def _open(data: Any, reading: dict[str, Any]) -> "Source":
             reading[name] = ",".join('"' + str(x).replace('"', '""') + '"' for x in reading[name])
     for name in reading.keys() & {"idle_gap", "group_by_time"}:
         if isinstance(reading[name], timedelta):
-            reading[name] //= timedelta(milliseconds=1)
+            reading[name] = milliseconds_of(reading[name])
         elif not isinstance(reading[name], str | None):
             raise InputError(f"{name}: give a unit, as in '30s' or '30m'")
-    try:
-        settings, shaping = FileSettings(**reading), ShapingSettings(**reading)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        text = problem["msg"].removeprefix("Value error, ")
-        raise InputError(f"{problem['loc'][0]}: {text}") from None
+    settings, shaping = validated(FileSettings, reading), validated(ShapingSettings, reading)
     kind = FileSource if isinstance(data, str | os.PathLike) else FrameSource
     return kind(data, settings, shaping)

@@ -9,16 +9,14 @@ import click
 
 from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
-from seqstream.cli.terminal import messages, printable
+from seqstream.cli.terminal import messages, printable, say_compiling
 from seqstream.insight.notation import parse_pattern, spelled
-from seqstream.records.durations import milliseconds_of
+from seqstream.records.durations import duration_text, milliseconds_of
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
 
 if TYPE_CHECKING:
     from seqstream.insight.explanation import Explanation
-
-_UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000))
 
 
 @click.command()
@@ -49,9 +47,11 @@ def command(
     by_key = settings_from(MiningSettings, given).window_by == "key"
     with open_input(file, given, shaping, by_key=by_key) as source:
         from seqstream.insight.explanation import Limits, explanation_of
+        from seqstream.jit import announcing_compilation
 
         batches = read_with_progress(source, "Reading")
-        found = explanation_of(itemsets, batches, Limits(steps, milliseconds))
+        with announcing_compilation(say_compiling):
+            found = explanation_of(itemsets, batches, Limits(steps, milliseconds))
     if output == "json":
         click.echo(json.dumps(_as_json(found)))
         return
@@ -88,7 +88,7 @@ def _lines(found: "Explanation") -> Iterator[tuple[str, str]]:
     if found.steps:
         yield "steps", f"median {found.steps.median:,}, 90% within {found.steps.p90:,}"
     if found.milliseconds:
-        yield "time", "median {}, 90% within {}".format(*map(_duration, found.milliseconds))
+        yield "time", "median {}, 90% within {}".format(*map(duration_text, found.milliseconds))
     examples = [f"{spelled([[key]])} ({count:,})" for key, count in found.top_keys if key]
     if examples or found.keys_with_occurrences > 1:
         text = f"{found.keys:,} of the {found.keys_with_occurrences:,} with {earlier} show it"
@@ -100,12 +100,3 @@ def _lines(found: "Explanation") -> Iterator[tuple[str, str]]:
 
 def _part(some: int, every: int) -> str:
     return f"{some / every:.1%}: {some:,} of {every:,}"
-
-
-def _duration(milliseconds: int) -> str:
-    """Cut to two units, in a form that --within reads."""
-    for (name, size), (next_name, next_size) in zip(_UNITS, (*_UNITS[1:], ("ms", 1)), strict=True):
-        if milliseconds >= size:
-            rest = milliseconds % size // next_size
-            return f"{milliseconds // size}{name}" + (f"{rest}{next_name}" if rest else "")
-    return f"{milliseconds}ms"

@@ -12,15 +12,14 @@ from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
 from seqstream.cli.outputs import WRITERS, Names, shuffle_remark
 from seqstream.cli.questions import question_flags, question_from
-from seqstream.cli.terminal import messages, progress_bar
+from seqstream.cli.terminal import messages, progress_bar, say_compiling
 from seqstream.errors import InputError
-from seqstream.records.durations import milliseconds_of
+from seqstream.mining.parameters import Parameters
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
 
 if TYPE_CHECKING:
     from seqstream.insight.analysis import Analysis, Reader
-    from seqstream.insight.shuffles import Shuffling
     from seqstream.records.files.batches import Batch
     from seqstream.records.files.source import Source
 
@@ -53,6 +52,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--error",
+    type=float,
     metavar="VALUE",
     help="Mine in one pass and bounded memory, with counts within this fraction of the windows.",
 )
@@ -61,7 +61,13 @@ if TYPE_CHECKING:
 @file_flags
 @flags(ShapingSettings, [n for n in ShapingSettings.model_fields if n != "allowed_lateness"])
 def command(
-    file: str, output: str, against: str | None, scores: bool, threads: int | None, **given: Any
+    file: str,
+    output: str,
+    against: str | None,
+    scores: bool,
+    error: float | None,
+    threads: int | None,
+    **given: Any,
 ) -> None:
     """Find what follows what in FILE (`-` is standard input).
 
@@ -72,9 +78,9 @@ def command(
     --min-support is a share of the windows that end in those items.
     """
     find_threshold = given["min_count"] is None and given["min_support"] is None
-    if given["min_count"] is not None and given["min_support"] is None:
-        given["min_support"] = 0
     mining, shaping = settings_from(MiningSettings, given), settings_from(ShapingSettings, given)
+    chosen = mining.model_dump(exclude_unset=True, exclude={"window_by"})
+    parameters = Parameters.given(**{"min_support": None, "min_count": None, **chosen}, error=error)
     question = question_from(given, ranked=scores and output == "table")
     if file == against == "-":
         raise InputError("only one of FILE and --against can be standard input")
@@ -86,14 +92,16 @@ def command(
             how = {"by_key": mining.window_by == "key", "rereadable": rereadable}
             return _reader(opened.enter_context(open_input(path, given, shaping, **how)))
 
-        read = reader(file, rereadable=scores and mining.error is not None)
+        read = reader(file, rereadable=scores and error is not None)
         baseline = None if against is None else reader(against, rereadable=False)
         from seqstream.insight.analysis import Plan, analysis_of
+        from seqstream.insight.shuffles import shuffling_of
         from seqstream.jit import announcing_compilation
 
-        opened.enter_context(announcing_compilation(_say_compiling))
-        plan = Plan(question, scores, find_threshold, baseline, _shuffling(given), threads)
-        analysis = analysis_of(read, mining.parameters(), plan, lambda: progress_bar("Mining"))
+        opened.enter_context(announcing_compilation(say_compiling))
+        shuffling = shuffling_of(given["shuffles"], given["seed"], given["shuffle_within"])
+        plan = Plan(question, scores, find_threshold, baseline, shuffling, threads)
+        analysis = analysis_of(read, parameters, plan, lambda: progress_bar("Mining"))
         if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
             sys.stdout.reconfigure(encoding="utf-8")
         WRITERS[output](analysis, Names(file, against), sys.stdout)
@@ -109,21 +117,6 @@ def _reader(source: "Source") -> "Reader":
 
     first = iter([read_with_progress(source, "Reading")])
     return lambda: next(first, None) or read_again()
-
-
-def _shuffling(given: dict[str, Any]) -> "Shuffling | None":
-    from seqstream.insight.shuffles import Shuffling
-
-    within = None if given["shuffle_within"] is None else milliseconds_of(given["shuffle_within"])
-    if given["shuffles"] is not None:
-        return Shuffling(given["shuffles"], given["seed"], within)
-    if within is not None:
-        raise InputError("--shuffle-within needs --shuffles")
-    return None
-
-
-def _say_compiling() -> None:
-    messages.print("Compiling kernels. This happens once, and takes up to half a minute.")
 
 
 def _remark_on(analysis: "Analysis") -> None:
