@@ -1,11 +1,12 @@
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
-from seqstream import InputError, mine, to_frame
+from seqstream import InputError, analyze, mine, to_frame
 
 COLUMNS = {
     "user": ["NA", "007", "NA", "007", "NA", "007"],
@@ -42,6 +43,27 @@ def test_a_path_is_read_as_a_file_and_shaped(tmp_path):
     assert sorted(map(str, patterns)) == ["a", "a -> b", "b -> $"]
 
 
+def test_windows_can_form_across_keys():
+    across = mine(pd.DataFrame(COLUMNS), **NAMES, window_by="partition", min_count=1)
+    assert across == mine([["a"], ["b", "c"]] * 2, min_count=1)
+    assert across != mine(pd.DataFrame(COLUMNS), **NAMES, min_count=1)
+
+
+@pytest.mark.parametrize("against", [None, [["a"], ["c"]]])
+def test_a_frame_of_no_findings_has_every_column(against):
+    none = analyze([["a"], ["b"]] * 2, against=against).to_frame()
+    some = analyze([["a"], ["b"]] * 2, against=against, findings_only=False).to_frame()
+    assert none.empty
+    assert some["hits"].tolist() == some["upper"].tolist() != []
+    assert list(none.columns) == list(some.columns)
+    assert ("growth" in none) == bool(against)
+
+
+def test_questions_take_the_integers_that_frames_hold():
+    asked = {"leads_to": np.int64(2), "top": np.int64(1), "findings_only": False}
+    assert [str(found) for found in analyze([[1], [2]] * 2, **asked)] == ["1 -> 2"]
+
+
 def test_results_convert_to_a_frame():
     assert to_frame(EXPECTED).to_dict("list") == {
         "pattern": ["a", "a -> b, c"],
@@ -60,6 +82,7 @@ def test_results_convert_to_a_frame():
         ({}, {**NAMES, "idle": "1m"}, "takes no idle.*idle_gap"),
         ({}, {**NAMES, "idle_gap": "soon"}, "idle_gap: 'soon' is not a duration"),
         ({}, {**NAMES, "idle_gap": 30}, "idle_gap: give a unit"),
+        ({}, {**NAMES, "window_by": "user"}, "window_by must be"),
         ({"user": [1, None] * 3}, NAMES, "row 2 has no value for 'user'"),
     ],
 )

@@ -14,7 +14,7 @@ from seqstream.insight import focus
 from seqstream.insight.growth import with_growth
 from seqstream.insight.keyed import KeyedWindows, Passes, keyed_windows
 from seqstream.insight.notation import spelled
-from seqstream.insight.questions import Question, ScoredPattern
+from seqstream.insight.questions import GROWTH_COLUMNS, SCORE_COLUMNS, Question, ScoredPattern
 from seqstream.insight.scores import Scores, score_patterns
 from seqstream.insight.shuffles import ShuffleCheck, Shuffling, check_by_shuffles
 from seqstream.mining.arrays import Array
@@ -87,7 +87,9 @@ class Analysis:
         from seqstream.records.files.frames import to_frame
 
         answers = list(self)
-        figures = pd.DataFrame([answer.figures() for answer in answers])
+        grown = self.scores is not None and self.scores.growth is not None
+        columns = [] if self.scores is None else [*SCORE_COLUMNS, *GROWTH_COLUMNS * grown]
+        figures = pd.DataFrame([answer.figures() for answer in answers], columns=columns)
         return to_frame(Pattern(*answer[:3]) for answer in answers).join(figures)
 
     def shortlist(self) -> tuple[Iterable[ScoredPattern], dict[str, int]]:

@@ -28,7 +28,10 @@ def parse_pattern(pattern: Written) -> Itemsets:
 
 def parse_items(items: str | int | Iterable[str | int]) -> tuple[str, ...]:
     """One itemset: `milk, bread`, or a list."""
-    itemset, *later = parse_pattern(str(items) if isinstance(items, str | int) else [items])
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        itemset, *later = parse_pattern(str(items))
+    else:
+        itemset, *later = parse_pattern([items])
     if later:
         raise InputError(f"{items!r} is a sequence; give one item, or several with commas")
     return itemset

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import astuple
@@ -64,7 +65,9 @@ class Question:
     def __post_init__(self) -> None:
         for name, least in (("top", 1), ("min_length", 1), ("max_length", 1), ("min_keys", 0)):
             value = getattr(self, name)
-            if value is not None and (not isinstance(value, int) or not least <= value < 2**62):
+            if value is not None and (
+                not isinstance(value, Integral) or not least <= int(value) < 2**62
+            ):
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
         if self.max_length is not None and self.max_length < self.min_length:
             raise InputError("max_length is under min_length, so no pattern can match")

@@ -82,7 +82,7 @@ def _open(data: Any, reading: dict[str, Any]) -> "Source":
     from seqstream.records.files.source import FileSource
     from seqstream.records.validation import validated
 
-    known = [*FileSettings.model_fields, *ShapingSettings.model_fields]
+    known = [*FileSettings.model_fields, *ShapingSettings.model_fields, "window_by"]
     if unknown := sorted(reading.keys() - known):
         raise InputError(f"mine takes no {unknown[0]}. It reads by: {', '.join(known)}")
     for name in reading.keys() & {"item", "ignore"}:
@@ -93,6 +93,9 @@ def _open(data: Any, reading: dict[str, Any]) -> "Source":
             reading[name] = milliseconds_of(reading[name])
         elif not isinstance(reading[name], str | None):
             raise InputError(f"{name}: give a unit, as in '30s' or '30m'")
+    window_by = reading.pop("window_by", "key")
+    if window_by not in ("key", "partition"):
+        raise InputError(f"window_by must be 'key' or 'partition', not {window_by!r}")
     settings, shaping = validated(FileSettings, reading), validated(ShapingSettings, reading)
     kind = FileSource if isinstance(data, str | os.PathLike) else FrameSource
-    return kind(data, settings, shaping)
+    return kind(data, settings, shaping, by_key=window_by == "key")

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 class FrameSource(Source):
     """A pandas or Polars DataFrame, an Arrow table, or anything else that exports Arrow."""
 
-    def __init__(self, frame: Any, settings: FileSettings, shaping: ShapingSettings) -> None:
-        super().__init__(settings, shaping)
+    def __init__(
+        self, frame: Any, settings: FileSettings, shaping: ShapingSettings, *, by_key: bool = True
+    ) -> None:
+        super().__init__(settings, shaping, by_key=by_key)
         self._frame = frame
 
     def _read(self, progress: Progress) -> Iterator[Batch]:
