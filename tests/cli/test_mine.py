@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -177,3 +178,14 @@ def test_a_period_for_shuffles_is_checked(run, flags, message):
     result = run("i,t\na,1\nb,2\n", "--item", "i", "--time", "t", *flags.split())
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_gives_a_message(tmp_path):
+    (tmp_path / "input").write_text(PAPER)
+    command = [sys.executable, "-m", "seqstream", "mine", tmp_path / "input", "--no-scores"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode != 0
+    assert "Error: No space left on device" in result.stderr
+    assert "Traceback" not in result.stderr

@@ -45,6 +45,11 @@ class Commands(click.Group):
             failure = click.ClickException(str(error))
             failure.exit_code = 2 if isinstance(error, InputError) else 1  # type: ignore[misc]
             raise failure from None
+        except BrokenPipeError:
+            raise  # the reader has had enough, and click ends quietly
+        except OSError as error:  # such as a full disk
+            place = f": {error.filename!r}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{place}") from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -105,6 +105,7 @@ def command(
         if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
             sys.stdout.reconfigure(encoding="utf-8")
         WRITERS[output](analysis, Names(file, against), sys.stdout)
+        sys.stdout.flush()
     if analysis.shuffles and output != "table":
         messages.print(shuffle_remark(analysis.shuffles))
     _remark_on(analysis)
