@@ -137,6 +137,7 @@ def test_sorted_indices_stop_early_and_selection_does_not(table, monkeypatch):
         ("-n 1 --method indices", "needs --rows"),
         ("-n 1 --weight id --stratify kind", "cannot be combined"),
         ("-n 1 --weight price", "no column 'price'"),
+        ("-n 1 --separator \udca7", "one ASCII character"),
         ("-n 1 --encoding klingon", "no text encoding"),
         ("-n 1 -o nowhere/out.csv", "cannot write nowhere/out.csv"),
         ("-n 1 missing.csv", "cannot read missing.csv"),

@@ -147,3 +147,14 @@ def test_bad_requests_write_nothing(flags, problem):
 def test_public_data_as_it_lies(shared, name, guessing, strategy):
     result = run(shared / "data" / name, f"--target -1 --model logistic --strategy {strategy}")
     assert found(result)[1] < guessing - 0.04
+
+
+def test_the_plot_cannot_overwrite_the_sample_under_another_spelling():
+    Path("in.csv").write_text("\n".join(["state,cost,city", *orders()]))
+    assert "different files" in run("in.csv", "--target state -o a.png --plot ./a.png", 2).stderr
+
+
+def test_the_largest_number_as_a_mark_for_no_data_is_learned_from():
+    rows = [f"{'1.79e308' if n % 2 else n},{n % 2}" for n in range(100)]
+    Path("in.csv").write_text("\n".join(["depth,dry", *rows]))
+    assert found(run("in.csv", "--target dry --model tree"))[1] == 0

@@ -13,6 +13,8 @@ from seqstream.errors import InputError
 from seqstream.sampling.kernels import Integers
 
 MAX_CATEGORIES = 50
+# Past these, a variance overflows, and so do classifiers that work in 32 bits.
+_LARGEST_VALUE, _LARGEST_SCALED = 1e140, 1e15
 
 
 def matrix_of(table: Any, fitted_on: Integers) -> NDArray[np.float32]:
@@ -47,6 +49,7 @@ def _encoded(column: NDArray[Any], fitted_on: Integers) -> NDArray[np.float32]:
     try:
         values = column.astype(np.float64)
         values[np.isinf(values)] = np.nan
+        values = values.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
         imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
         encoder = make_pipeline(imputer, StandardScaler())
     except (TypeError, ValueError):
@@ -58,4 +61,5 @@ def _encoded(column: NDArray[Any], fitted_on: Integers) -> NDArray[np.float32]:
             sparse_output=False,
         )
     encoder.fit(values[fitted_on, None])
-    return np.asarray(encoder.transform(values[:, None]), np.float32)
+    encoded = encoder.transform(values[:, None]).clip(-_LARGEST_SCALED, _LARGEST_SCALED)
+    return np.asarray(encoded, np.float32)

@@ -65,13 +65,14 @@ def command(
     plot_format = Path(plot or "").suffix[1:].lower()
     if plot and plot_format not in _PLOT_FORMATS:
         raise InputError(f"the name given to --plot must end in one of {', '.join(_PLOT_FORMATS)}")
-    if plot and plot == output:
-        raise InputError("--output and --plot need different files")
 
     from seqstream.records.rows.examples import read_examples
     from seqstream.records.rows.formats import RowFormat
     from seqstream.records.rows.reading import open_rows
-    from seqstream.records.rows.saving import saving
+    from seqstream.records.rows.saving import same_file, saving
+
+    if plot and output and same_file(plot, output):
+        raise InputError("--output and --plot need different files")
 
     try:
         from seqstream.cli.learning_curve import write_plot

@@ -105,7 +105,7 @@ def _is_position(column: str) -> bool:
 def _given_separator(given: RowFormat) -> str | None:
     if given.separator in ("tab", "\\t") or (given.format == "tsv" and not given.separator):
         return "\t"
-    if given.separator and (len(given.separator.encode()) != 1 or given.separator in '"\r\n'):
+    if given.separator and not re.fullmatch(r'(?!["\r\n])[\0-\x7f]', given.separator):
         raise InputError(f"the separator must be one ASCII character, not {given.separator!r}")
     return given.separator
 
