@@ -189,3 +189,9 @@ def test_a_full_disk_gives_a_message(tmp_path):
     assert result.returncode != 0
     assert "Error: No space left on device" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_an_idle_gap_that_parts_every_event_is_named_as_the_cause(run):
+    log = "k,i,t\n" + "".join(f"u,a,{minute * 60}\n" for minute in range(40))
+    result = run(log, "--key", "k", "--item", "i", "--time", "t", "--idle-gap", "1s")
+    assert "longer --idle-gap" in result.stderr

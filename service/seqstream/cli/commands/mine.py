@@ -108,7 +108,7 @@ def command(
         sys.stdout.flush()
     if analysis.shuffles and output != "table":
         messages.print(shuffle_remark(analysis.shuffles))
-    _remark_on(analysis)
+    _remark_on(analysis, shaping)
 
 
 def _reader(source: "Source") -> "Reader":
@@ -120,7 +120,7 @@ def _reader(source: "Source") -> "Reader":
     return lambda: next(first, None) or read_again()
 
 
-def _remark_on(analysis: "Analysis") -> None:
+def _remark_on(analysis: "Analysis", shaping: ShapingSettings) -> None:
     from seqstream.records.advice import lonely_keys
 
     report, streams = analysis.report, analysis.streams
@@ -135,4 +135,7 @@ def _remark_on(analysis: "Analysis") -> None:
         messages.print(
             "Nearly every key occurs only once, so no sequence can form. Give --key the column"
             " that related rows share, or --window-by partition to form windows across keys."
+            if shaping.idle_gap is None
+            else "Nearly every stream has only one transaction, so no sequence can form. Give a"
+            " longer --idle-gap, or give --key the column that related rows share."
         )
