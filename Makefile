@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint servers soak tools install lock
+.PHONY: demo test lint servers soak benchmarks tools install lock
 
 demo: $(INSTALLED)  ## Mine a generated stream, or FILE=..., on an embedded broker
 	@$(BIN)/seqstream demo $(if $(FILE),"$(FILE)") $(ARGS)
@@ -21,6 +21,10 @@ servers: $(INSTALLED)-dev tools  ## Run Kafka and Redis on their usual ports, un
 
 soak: $(INSTALLED)-dev tools  ## Put the service through 200 random faults
 	$(BIN)/python -m tests.service.soak $(ARGS)
+
+benchmarks: $(INSTALLED)-dev tools  ## Measure against the peers; ARGS=exact runs one
+	$(BIN)/pip install -q --disable-pip-version-check --no-deps -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks $(ARGS)
 
 tools:  ## Install the servers and checkers that the tests run, if they are missing
 	@tests/servers/install-tools

@@ -7,15 +7,8 @@ import sys
 from importlib.metadata import version
 
 NAMES = [
-    "exact",
-    "one_pass",
-    "stalls",
-    "indexes",
-    "startup",
-    "files",
-    "insight",
-    "sampling",
-    "service",
+    *("exact", "one_pass", "stalls", "indexes", "startup", "files", "insight", "sampling"),
+    *("service", "service_memory", "events", "topic"),
 ]
 
 names = sys.argv[1:] or NAMES

@@ -39,7 +39,8 @@ def compare(folder, name, window, error):
     arrays = Transactions.of(transactions, keys)
 
     def ours(*data):
-        # Like the C++ program, end on a merge of the last, partial block at the error's floor.
+        # A threshold just over the error makes the report do all that the C++ program's last
+        # merge does.
         miner = Miner(window, min_support=error * 1.000001, error=error)
         miner.extend(*data)
         return miner.report()
