@@ -20,8 +20,7 @@ from tests.servers.process import wait_for
 
 MESSAGES, PARTITIONS, REPEATS = 1_000_000, 4, 3
 HOUR = 3_600_000
-# Shorter than the defaults, so that a run of a few seconds pays for both.
-TIMING = {"refresh_seconds": 2, "snapshot_seconds": 4}
+# The service first refreshes and saves after a second, so a run of a few seconds pays for both.
 # Each is measured against the defaults. The messages span an hour, so with RECENT=1d they share a
 # slice, as at full load in a live stream; with 1h, a slice closes every 21,000 messages.
 VARIANTS = {
@@ -157,8 +156,8 @@ def topic_merge(rig, baskets, partitions, recent):
 
 def run():
     baskets = [line.split() for line in (DATA / "retail.dat").read_text().splitlines()]
-    with servers() as rig_with, rig_with(PARTITIONS, TIMING) as rig:
-        merges = [(8, 0), (64, 0), (8, "1h"), (64, "1h")]
+    with servers() as rig_with, rig_with(PARTITIONS, {}) as rig:
+        merges = [(8, 0), (64, 0), (8, "1h")]
         rows = [topic_merge(rig, baskets, *each) for each in merges]
         return [*rows, *feature_costs(rig, baskets)]
 

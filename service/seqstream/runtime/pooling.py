@@ -16,7 +16,7 @@ from seqstream.mining.summary import Summary
 from seqstream.mining.tally import Counts, Tally
 
 # The unfinished blocks in one merge hold at most this many items, each window counting as 4 more.
-_MOST_ITEMS, _PER_WINDOW = 2**24, 4
+_MOST_ITEMS, _PER_WINDOW = 2**23, 4
 _FEWEST_TO_FINISH = 1024
 
 _finished: WeakKeyDictionary[Counts, Counts] = WeakKeyDictionary()
