@@ -96,7 +96,7 @@ def test_progress_reaches_its_total():
 
 def test_a_second_process_runs_from_the_cache():
     script = (
-        "from seqstream.mining.warmup import warm_up; warm_up(lambda: print('compiling'))\n"
+        "from seqstream.mining.warmup import warm_up; warm_up()\n"
         "from seqstream.jit import announcing_compilation\n"
         "from seqstream import mine\n"
         "with announcing_compilation(lambda: print('missed')):\n"

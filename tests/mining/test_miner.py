@@ -101,6 +101,13 @@ def test_max_patterns_raises_the_cut_and_says_so():
     assert "max_patterns (3)" in report.reason
 
 
+@pytest.mark.parametrize("block", [100, 10_000])
+def test_an_error_over_the_threshold_is_named_as_the_cause(block):
+    miner = Miner(window=1, min_support=0, min_count=5, error=0.1, block=block)
+    miner.extend([[n] for n in range(1000)])
+    assert "Lower error" in miner.report().reason
+
+
 def test_a_block_beyond_any_budget_costs_no_entries():
     miner = Miner(window=1, block=100, min_support=0.5, error=0)
     miner.extend([["a", "b"]] * 1000)
@@ -157,6 +164,8 @@ def test_errors_name_the_place():
         Miner().extend([[1], [1]], ["a", 1.5])
     with pytest.raises(InputError, match="more keys than transactions"):
         Miner().extend([[1]], ["a", "b"])
+    with pytest.raises(InputError, match="a list of itemsets"):
+        Miner().support("a -> b")
     with pytest.raises(InputError, match="at least one item"):
         Miner().support([["a"], []])
 
@@ -171,6 +180,7 @@ def test_errors_name_the_place():
         ({"error": 0.01}, "under min_support"),
         ({"error": -0.001}, "at least 0"),
         ({"capacity": 0}, "at least 1"),
+        ({"min_support": "1%"}, "must be a number"),
         ({"effort": 0}, "above 0"),
     ],
 )

@@ -1,6 +1,5 @@
 """Exact mining: a merge of all windows, with no capacity or budget, on all cores."""
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -9,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from seqstream.cores import usable_cores
 from seqstream.errors import InputError
 from seqstream.mining.encoding import Encoding
 from seqstream.mining.merge import MergeStats
@@ -68,13 +68,13 @@ def exact_report(
     progress: Progress | None = None,
 ) -> Report:
     started = time.perf_counter()
-    if threads is not None and threads < 1:
-        raise InputError(f"threads must be at least 1, not {threads}")
+    if threads is not None and (threads < 1 or threads % 1):
+        raise InputError(f"threads must be a whole number of at least 1, not {threads}")
     encoding = Encoding([], windows, threshold - 1)
     if len(encoding.rows.tokens) < _WORTH_THREADS:
         threads = threads or 1
     try:
-        found = _Roots(encoding.rows, threshold - 1, progress).search(threads or _cores())
+        found = _Roots(encoding.rows, threshold - 1, progress).search(threads or usable_cores())
     except MemoryError:
         raise _too_many(threshold) from None
     patterns = encoding.patterns(found)
@@ -89,10 +89,6 @@ def _too_many(threshold: int) -> InputError:
         f"the patterns in at least {threshold:,} windows are too many to hold."
         " Raise min_support or min_count, shorten the window, or ignore the commonest items"
     )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Roots:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 from seqstream.errors import InputError
@@ -29,6 +29,10 @@ class Parameters:
             value = getattr(self, name)
             if not isinstance(value, Integral) or not 1 <= int(value) < 2**62:
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+        for name in ("min_support", "error", "effort"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) and not (name == "error" and value is None):
+                raise InputError(f"{name} must be a number, not {value!r}")
         if self.window > MAX_WINDOW:
             raise InputError(f"window must be from 1 to {MAX_WINDOW}, not {self.window}")
         if not 0 <= self.min_support <= 1:

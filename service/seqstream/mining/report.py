@@ -53,20 +53,33 @@ def report_of(
 
     reason = None
     if summary.floor >= threshold:
-        if stats.limited_by == "capacity":
-            setting = "capacity" if max_patterns is None else "max_patterns"
-            cause, remedy = f"more are frequent than {setting} ({capacity:,}) allows", setting
-        elif stats.limited_by == "budget":
-            cause, remedy = "the data is too dense for the work budget", "effort"
-        else:
-            cause = f"the error bound has risen to {max_error:,}, on dense data or earlier settings"
-            remedy = "capacity and effort"
+        cause = _cause(stats, parameters, max_patterns, max_error, windows)
         reason = (
-            f"Only patterns counted more than {summary.floor:,} times are listed, since {cause}."
-            f" Raise min_support or {remedy}, shorten the window, or ignore the commonest items."
+            f"Only patterns counted more than {summary.floor:,} times are listed, since {cause}"
         )
     return Report(
         Patterns.of(summary), windows, parameters.window, threshold, max_error, reason, stats
+    )
+
+
+def _cause(
+    stats: MergeStats, parameters: Parameters, max_patterns: int | None, error: int, windows: int
+) -> str:
+    """Why a report is not complete, and what to change."""
+    if stats.limited_by == "capacity":
+        remedy = "capacity" if max_patterns is None else "max_patterns"
+        most = max_patterns or parameters.capacity
+        cause = f"more are frequent than {remedy} ({most:,}) allows"
+    elif stats.limited_by == "budget":
+        cause, remedy = "the data is too dense for the work budget", "effort"
+    elif error <= parameters.allowed_error(windows) >= parameters.threshold(windows):
+        return "the error allowed is as large as the threshold. Lower error, or raise min_count."
+    else:
+        cause = f"dense data or earlier settings have lifted the error bound to {error:,}"
+        remedy = "capacity and effort"
+    return (
+        f"{cause}. Raise min_support or {remedy}, shorten the window,"
+        " or ignore the commonest items."
     )
 
 
@@ -74,7 +87,10 @@ def bounds_of(
     parts: Sequence[Counts], patterns: Iterable[Iterable[Iterable[Item]]]
 ) -> list[Bounds]:
     """Bounds on the support of any patterns, listed in a report or not."""
-    wanted = Sequences.of(patterns)
+    listed = list(patterns)
+    if any(isinstance(pattern, str) for pattern in listed):
+        raise InputError('a pattern is a list of itemsets, such as [["milk"], ["bread"]]')
+    wanted = Sequences.of(listed)
     if np.any(np.diff(wanted.starts) == 0):
         raise InputError("a pattern needs at least one itemset, and each itemset at least one item")
     lower, upper = np.zeros((2, len(wanted)), np.int64)

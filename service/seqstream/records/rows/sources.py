@@ -1,6 +1,5 @@
 """Several files read as one table, and rows of that table written out."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import IO, TypeVar
 
 import numpy as np
 
+from seqstream.cores import usable_cores
 from seqstream.errors import InputError
 from seqstream.records.rows.formats import RowFormat
 from seqstream.records.rows.reading import Progress, RowFile, Rows, open_rows
@@ -98,7 +98,7 @@ class Sources:
 
     def in_parallel(self, work: Callable[[int], T]) -> Iterator[T]:
         """`work(number)` for each file, in order, with only a few results waiting at a time."""
-        threads = min(len(self.paths), os.cpu_count() or 1, _MAX_THREADS)
+        threads = min(len(self.paths), usable_cores(), _MAX_THREADS)
         if threads == 1:
             yield from map(work, range(len(self.paths)))
             return
