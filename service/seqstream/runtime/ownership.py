@@ -147,10 +147,10 @@ class Ownership:
         }
         self.saved_bytes = len(fields[snapshot.HEADER])
         self.saved_bytes += sum(part.size for part in self._saved_parts.values())
-        # Redis may have lost its note of the topic, by which commands find the snapshots.
-        self._context.store.register(header.topic_id, self._context.topic.partitions, list)
         # 3. Only now let the consumer commit the offset, for lag tools.
         self.commit = commit_of(self._context, self.partition, header.origin, header.offset)
+        # Redis may have lost its note of the topic, by which commands find the snapshots.
+        self._context.store.register(header.topic_id, self._context.topic.partitions, list)
         return True
 
     def _read(self, take: Callable[[PartitionState], T]) -> T | None:

@@ -1,6 +1,5 @@
 """The service: waits for its topics, then runs its threads for as long as the input exists."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
+from seqstream.cores import usable_cores
 from seqstream.records.messages import Decoder
 from seqstream.runtime.cluster import Cluster, KafkaUnavailableError
 from seqstream.runtime.context import Context
@@ -93,7 +93,7 @@ class Service:
 
     def _serve(self, topic: InputTopic, limit: int) -> None:
         settings, health, ended = self.settings, self.health, threading.Event()
-        cores = ThreadPoolExecutor(settings.threads or min(8, max(2, os.cpu_count() or 1)))
+        cores = ThreadPoolExecutor(settings.threads or min(8, max(2, usable_cores())))
         outbox = Outbox(settings, health, limit)
         self.context = Context(settings, health, self._cluster, self._store, topic, outbox, cores)
         self._intake = intake = Intake(self.context)

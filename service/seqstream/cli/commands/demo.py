@@ -9,7 +9,7 @@ from seqstream.cli.inputs import file_flags, open_input, read_with_progress
 from seqstream.cli.options import flags, settings_from
 from seqstream.cli.published import report_text, sample_text
 from seqstream.cli.questions import question_flags, question_from
-from seqstream.cli.terminal import messages
+from seqstream.cli.terminal import messages, say_compiling
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.runtime.mining_settings import MiningSettings
 
@@ -39,7 +39,7 @@ def command(file: str | None, **given: Any) -> None:
         if file is not None:
             source = stack.enter_context(open_input(file, given, in_time_order=True))
             rows = chain.from_iterable(b.rows() for b in read_with_progress(source, "Feeding"))
-        prepare(lambda: messages.print("Compiling the kernels. This happens once..."))
+        prepare(say_compiling)
         what = file or f"{_BASKETS:,} baskets of a made-up shop"
         messages.print(f"Feeding {what} to the service, on an embedded broker...")
         report, sample = mine_on_embedded_broker(settings, rows)
