@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import Message
 
 _PER_MESSAGE = 400  # bytes of Python objects around a value
-_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_BYTES = 8 * 1024 * 1024
 
 
 def headers_of(message: Message) -> list[Any]:

@@ -1,7 +1,9 @@
 """The service as a process: signals, start-up, and an exit that nothing can hold up."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import time
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from seqstream.runtime.store import RedisStore
 from seqstream.sampling.reservoir import Reservoir
 
 _GRACE_SECONDS = 25  # Kubernetes waits 30
+_M_ARENA_MAX = -8
 
 
 def prepare(on_compile: Callable[[], None]) -> None:
@@ -33,7 +36,14 @@ def prepare(on_compile: Callable[[], None]) -> None:
     gc.set_threshold(100_000)  # batches are many small lists, which reference counting frees
 
 
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each stays as large as it ever was."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def run(settings: Settings) -> NoReturn:
+    _share_one_heap()
     logs.configure(settings.log_level, settings.secrets())
     service = Service(settings, RedisStore(settings), Cluster(settings))
     health = service.health
