@@ -1,7 +1,5 @@
 """The `seqstream` command: finds a subcommand, and turns errors into messages and exit codes."""
 
-import signal
-import sys
 from importlib import import_module
 from typing import Any
 
@@ -54,9 +52,5 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="seqstream")
-@click.pass_context
-def main(context: click.Context) -> None:
+def main() -> None:
     """Find out what tends to follow what, in a Kafka topic or a file."""
-    # Unwinding removes half-written output and temporary files.
-    former = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    context.call_on_close(lambda: signal.signal(signal.SIGTERM, former))
