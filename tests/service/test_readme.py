@@ -23,7 +23,7 @@ def output_of(*words, cwd):
 
 def test_the_demo_prints_what_is_shown():
     assert QUICK_START == [["make", "demo"], ["make", "test"]]
-    installed = ["-o", ".venv/installed", f"BIN={Path(sys.executable).parent}"]
+    installed = ["-o", ".venv/installed", f"BIN={Path(sys.executable).parent}", "ARGS="]
     assert dict(BLOCKS)["text"] in output_of(*QUICK_START[0], *installed, cwd=ROOT)
 
 
