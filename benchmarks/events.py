@@ -59,7 +59,11 @@ def drain(rig, total, settings):
     report = rig.final()[0]
     assert replica.stop() == 0
     assert (report.windows, report.complete) == (total, True)
-    return messages / wall, messages / cpu, report.patterns
+    return (
+        messages / wall,
+        messages / cpu,
+        [(p.sequence, p.lower, p.upper) for p in report.patterns],
+    )
 
 
 def run():
