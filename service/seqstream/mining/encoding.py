@@ -53,8 +53,9 @@ class Encoding:
         chosen = features.of_item >= 0
         tokens = np.empty(counts[chosen].sum() + entry_items + RUN, np.int32)
         roots = np.empty(counts[LAST, chosen[LAST]].sum() + entry_items + 1, np.int32)
+        position_bits = (sequences.width - 1).bit_length()
         starts, root_starts, width, longest, typical_length = _tokenise(
-            chains(sequences), sequences.lasts, features.of_item, tokens, roots
+            chains(sequences), sequences.lasts, features.of_item, position_bits, tokens, roots
         )
         size, lasts = int(starts[-1]), len(features.root_scores)
         planes = lasts + (len(features.sizes) - lasts) * (width - 1)
@@ -72,6 +73,7 @@ class Encoding:
             last_features=lasts,
             features=len(features.sizes),
             width=width,
+            position_bits=position_bits,
             longest=longest,
             typical_length=typical_length,
             needs_window=needs_window,
@@ -144,7 +146,7 @@ def _add_gains(sequences: Chains, lasts: Array, table: Array, gain: Array, score
 
 @kernel
 def _tokenise(
-    sequences: Chains, lasts: Array, feature_of: Array, tokens: Array, roots: Array
+    sequences: Chains, lasts: Array, feature_of: Array, shift: int, tokens: Array, roots: Array
 ) -> tuple[Array, Array, int, int, int]:
     """Write each row's tokens, and its last features.
 
@@ -157,7 +159,7 @@ def _tokenise(
         itemset = lasts[row]
         for i in range(starts[at(itemset)], starts[at(itemset + 1)]):
             feature = roots[at(root_count)] = feature_of[LAST, at(items[at(i)])]
-            tokens[at(size)] = feature << POSITION_BITS
+            tokens[at(size)] = feature << shift
             size, root_count = size + (feature >= 0), root_count + (feature >= 0)
         # A row with no last feature supports nothing.
         for position in range(1, width if size > row_starts[row] else 0):
@@ -167,7 +169,7 @@ def _tokenise(
             deepest = max(deepest, position)
             for i in range(starts[at(itemset)], starts[at(itemset + 1)]):
                 feature = feature_of[EARLIER, at(items[at(i)])]
-                tokens[at(size)] = feature << POSITION_BITS | position
+                tokens[at(size)] = feature << shift | position
                 size += feature >= 0
         row_starts[row + 1], root_starts[row + 1] = size, root_count
         longest = max(longest, size - row_starts[row])

@@ -15,12 +15,19 @@ from numba.core import cgutils
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from seqstream.jit import inline
+
 LANES = 4
 WORD_BITS = 64 * LANES
 RUN = 32
 _VECTOR = ir.VectorType(ir.IntType(64), LANES)
 _WIDE = ir.IntType(WORD_BITS)
 _untyped_intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
+
+
+@inline
+def whole_words(bits: int) -> int:
+    return (bits + WORD_BITS - 1) // WORD_BITS
 
 
 class WordType(types.Type):  # type: ignore[misc]
@@ -98,6 +105,18 @@ def copy_run(typing: Any, target: Any, target_start: Any, source: Any, source_st
         builder.store(values, _address(context, builder, target, args[0], args[1], run), align=4)
 
     return types.void(target, types.int64, source, types.int64), build
+
+
+@_untyped_intrinsic
+def fill_run(typing: Any, target: Any, start: Any, value: Any) -> Any:
+    """Set `RUN` bytes to one value."""
+    run = ir.VectorType(ir.IntType(8), RUN)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, target, args[0], args[1], run)
+        cgutils.memset(builder, address, cgutils.intp_t(RUN), builder.trunc(args[2], run.element))
+
+    return types.void(target, types.int64, types.int64), build
 
 
 @_untyped_intrinsic

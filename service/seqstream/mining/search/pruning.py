@@ -8,12 +8,13 @@ from seqstream.jit import inline
 from seqstream.mining.search.machine import first_bit, is_zero, load, zero
 from seqstream.mining.search.placement import beyond, first_row, in_play, reach_of
 from seqstream.mining.search.workspace import (
+    BLOCKED_FOR_GOOD,
     CACHED_FEATURES,
-    POSITION_BITS,
     Record,
     Rows,
     Workspace,
     add_to_pattern,
+    feature_at,
     is_held,
     new_stamp,
     planes_of,
@@ -37,7 +38,8 @@ def list_suspects(
 ) -> int:
     """Write to `suspects` the features that may be in all windows in play, and count them.
 
-    Those are in the first row, and in the last word of windows, which is least like it.
+    Those are in the first row, and in the last word of windows, which is least like it. The
+    rarest comes first, as the likeliest to prune and the last to be unblocked.
     """
     live = in_play(rows, view, frame.block)
     row = first_row(space, view, first, load(space.bits, live + first))
@@ -48,10 +50,12 @@ def list_suspects(
     for start in range(rows.starts[row], end, 64):
         passed = _screen(rows, space, view, start, min(64, end - start), live, last)
         while passed:
-            feature = rows.tokens[start + first_bit(passed)] >> POSITION_BITS
+            feature = feature_at(rows, start + first_bit(passed))
             passed &= passed - np.uint64(1)
             if space.stamps[feature] != stamp:
-                space.suspects[count], space.stamps[feature] = feature, stamp
+                rarest = space.suspects[0] if count else feature
+                space.suspects[count] = min(rarest, feature)
+                space.suspects[0], space.stamps[feature] = max(rarest, feature), stamp
                 count += 1
     work = (2 + rows.width) * (end - rows.starts[row])
     cursor.work += work * (1 if view.feature_count < CACHED_FEATURES else 4)
@@ -67,7 +71,7 @@ def _screen(
     planes, words, plane_of = view.planes + word, view.words, view.plane_of
     everywhere = (1 << rows.width) - 2
     for i in range(count):
-        feature = rows.tokens[start + i] >> POSITION_BITS
+        feature = feature_at(rows, start + i)
         # A feature that is not in the view gets planes 0 and 1, which are empty.
         plane, is_earlier = space.plane_of[plane_of + feature], feature >= rows.last_features
         holders = load(space.bits, planes + (plane + is_earlier) * words)
@@ -84,7 +88,7 @@ def absorb_or_prune(
     rows: Rows, space: Workspace, cursor: Record, view: Record, frame: Record
 ) -> int:
     first = first_word_in_play(rows, space, view, frame)
-    verdict, leftmost = OPEN, frame.itemsets - 1
+    verdict, leftmost, frame.blocker = OPEN, frame.itemsets - 1, BLOCKED_FOR_GOOD
     for i in range(list_suspects(rows, space, cursor, view, frame, first)):
         feature = space.suspects[i]
         planes = planes_of(space, view, feature)
@@ -101,7 +105,8 @@ def absorb_or_prune(
             if itemset and not _at_every_fit(rows, space, view, frame, planes):
                 verdict = DOMINATED
             elif feature > frame.core:
-                return PRUNED  # the branch of that rarer feature finds these patterns
+                frame.blocker = feature  # its own branch finds these patterns
+                return PRUNED
             else:
                 add_to_pattern(space, frame, feature)
     return verdict

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqstream.mining.arrays import Array, gather, joined_starts, with_room
+from seqstream.mining.search.batches import BATCH_ROWS
 from seqstream.mining.search.growth import FINISHED, OUTPUT_FULL, STACK_FULL, grow
 from seqstream.mining.search.machine import LANES, RUN
 from seqstream.mining.search.workspace import (
@@ -57,15 +58,17 @@ class Search:
         self._cursor["need"], self._cursor["last_root"] = need, rows.last_features
         self._frames, self._views = np.zeros(rows.longest + 2, FRAME), np.zeros(MAX_VIEWS, VIEW)
         self._frames["level"][0] = NO_VIEW
-        batch = min(64 * rows.longest, len(rows.tokens)) + RUN
+        batch = min(BATCH_ROWS * rows.longest, len(rows.tokens)) + RUN
         self._space = Workspace(
             bits=np.empty(0, np.uint64),
             ints=np.empty(0, np.int32),
+            blockers=np.empty(0, np.int32),
             plane_of=np.zeros(MAX_VIEWS * rows.features, np.int32),
             block_of=np.zeros(MAX_VIEWS * rows.width, np.int64),
             batch=np.empty(batch, np.int32),
-            marks=np.empty(batch, np.int64),
-            counts=np.zeros(rows.features, np.int64),
+            batch_rows=np.empty(batch, np.uint8),
+            holders=_aligned(LANES * rows.features << rows.position_bits),
+            counts=np.zeros(rows.features + RUN, np.int64),
             stamps=np.zeros(rows.features, np.int64),
             pattern=np.empty(rows.longest + 1, np.int32),
             held=np.zeros(rows.features, np.int64),
@@ -131,15 +134,17 @@ class Search:
             getattr(self._space, f"found_{name}")[: len(values)] = values
 
     def _enlarge_stacks(self) -> None:
-        cursor, bits, ints = self._cursor, self._space.bits, self._space.ints
+        cursor, space = self._cursor, self._space
         top = self._frames[cursor["depth"]]
         if cursor["bits_wanted"] > cursor["bits_size"]:
             cursor["bits_size"] = 2 * cursor["bits_wanted"]
             bits = _aligned(int(cursor["bits_size"]) * LANES)
-            bits[: top["bits_end"] * LANES] = self._space.bits[: top["bits_end"] * LANES]
-        ints = with_room(ints, int(top["ints_end"]), int(cursor["ints_wanted"]))
+            bits[: top["bits_end"] * LANES] = space.bits[: top["bits_end"] * LANES]
+            space = space._replace(bits=bits)
+        sizes = int(top["ints_end"]), int(cursor["ints_wanted"])
+        ints, blockers = with_room(space.ints, *sizes), with_room(space.blockers, *sizes)
         cursor["ints_size"] = len(ints)
-        self._space = self._space._replace(bits=bits, ints=ints)
+        self._space = space._replace(ints=ints, blockers=blockers)
 
     def _enlarge_output(self) -> None:
         space, found = self._space, self.found()

@@ -5,6 +5,9 @@ counted back from the end. A *feature* is an item either in the last itemset or 
 the last features come first, and each kind is numbered from the most frequent down. A pattern's
 *score* is its upper bound less the floors of the tables: one for each window that supports it,
 plus the *gain* of each table's first entry that contains it.
+
+A child's *blocker* is a feature that all its rows hold but that it may not add, so that it yields
+nothing. The same step from any larger pattern is blocked too, until the blocker has joined.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -28,6 +31,9 @@ def _record(*fields: str) -> np.dtype[np.void]:
 # A projection of some rows onto bitmaps, one *plane* for each feature and position. Windows come
 # first; each table's rows then start at a new word.
 VIEW = _record(
+    "listed",  # in `ints`: the rows, with no gaps
+    "listed_entries",
+    "listed_end",
     "planes",  # in `bits`
     "words",
     "window_words",
@@ -48,6 +54,9 @@ FRAME = _record(
     "windows",
     "entries",
     "score",
+    "blocker",
+    "joinable",  # in `ints`: what may join the leftmost itemset
+    "joinable_count",
     "children",  # in `ints`: the features that can join, then those that can start an itemset
     "joiner_count",
     "child_count",
@@ -67,13 +76,13 @@ CURSOR = _record(
     "found",
     "items",  # in all patterns found
     "stamp",
-    "origin",  # of `Workspace.counts`: anything below is left over, and means 0
     "bits_size",
     "ints_size",
     "bits_wanted",
     "ints_wanted",
 )
-NO_VIEW = -1
+NO_VIEW = NO_BLOCKER = -1
+BLOCKED_FOR_GOOD = 2**31 - 1  # by a feature outside the leftmost itemset
 MAX_VIEWS = 32
 # With more features than this, most steps miss the processor's cache, and count as more work.
 CACHED_FEATURES = 4096
@@ -95,6 +104,7 @@ class Rows(NamedTuple):
     last_features: int
     features: int
     width: int
+    position_bits: int  # of a token here; a pattern's tokens have `POSITION_BITS`
     longest: int
     typical_length: int
     needs_window: bool  # skip what no window supports
@@ -104,11 +114,13 @@ class Rows(NamedTuple):
 class Workspace(NamedTuple):
     bits: Array  # a stack of bitmaps
     ints: Array  # a stack of lists
+    blockers: Array  # beside the features in `ints`
     plane_of: Array  # for each view and feature, its plane for position 0; 0 if it has none
     block_of: Array  # for each view and itemset of the pattern, its block
     batch: Array  # the tokens of up to 64 rows
-    marks: Array  # the plane and bit of those tokens
-    counts: Array
+    batch_rows: Array  # for each of those tokens, which of the rows it is from
+    holders: Array  # for each token, a word of the rows that hold it
+    counts: Array  # for each feature; all 0 between surveys
     stamps: Array
     pattern: Array  # tokens, with the itemset's number as the position
     held: Array  # for each feature, a bit for each itemset that holds it
@@ -131,6 +143,11 @@ def has_room(cursor: Record, bits_end: int, ints_end: int) -> bool:
 def new_stamp(cursor: Record) -> int:
     cursor.stamp += 1
     return cursor.stamp
+
+
+@inline
+def feature_at(rows: Rows, index: int) -> int:
+    return rows.tokens[index] >> rows.position_bits
 
 
 @inline
