@@ -2,10 +2,11 @@
 
 import random
 import statistics
+from functools import partial
 
 from benchmarks import peers
 from benchmarks.datasets import load
-from benchmarks.measure import markdown, seconds
+from benchmarks.measure import in_turns, markdown, seconds, timed
 from seqstream import mine
 
 PYFIM = ("eclat", "fpgrowth", "relim", "sam")
@@ -76,8 +77,10 @@ def compare(name, window, count, spmf_miner):
     times = {}
     for peer, (call, read) in rivals.items():
         assert read(call()) == expected, f"{peer} disagrees on {name}"
-        times[peer] = seconds(call)
-    own, best = seconds(ours, repeats=9), min(times, key=times.get)
+        times[peer] = seconds(call) if len(rivals) > 1 else 0
+    best = min(times, key=times.get)
+    calls = rivals[best][0], ours, lambda: ours(threads=2), lambda: list(ours())
+    theirs, own, threaded, listed = in_turns(*(partial(timed, call) for call in calls), at_most=10)
     spmf_time = None
     if spmf_miner:
         spmf_time, found = peers.spmf(spmf_miner, windows, count)
@@ -88,10 +91,11 @@ def compare(name, window, count, spmf_miner):
         "count": count,
         "patterns": len(supports),
         "seqstream, ms": 1000 * own,
-        "on 2 threads": 1000 * seconds(lambda: ours(threads=2), repeats=9),
+        "on 2 threads": 1000 * threaded,
+        "as a list": 1000 * listed,
         "best peer": best,
-        "peer, ms": 1000 * times[best],
-        "times the peer": times[best] / own,
+        "peer, ms": 1000 * theirs,
+        "times the peer": theirs / own,
         "times SPMF": spmf_time and spmf_time / own,
     }
 

@@ -11,12 +11,21 @@ DATA = SHARED / "data"
 
 def seconds(call, repeats=5, at_most=3.0):
     """The median wall time of `call()`. A slow call is repeated only within `at_most` seconds."""
-    times = []
-    while len(times) < repeats and sum(times) < at_most:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return in_turns(lambda: timed(call), rounds=repeats, at_most=at_most)[0]
+
+
+def timed(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def in_turns(*measures, rounds=15, at_most=6.0):
+    """The median of each measure, taken in turns so that a machine's slow spells hit all alike."""
+    results, start = [], time.perf_counter()
+    while not results or (len(results) < rounds and time.perf_counter() - start < at_most):
+        results.append([measure() for measure in measures])
+    return [statistics.median(column) for column in zip(*results, strict=True)]
 
 
 def markdown(rows):

@@ -4,13 +4,12 @@ Their sources are `reference/per_window.cpp` and `reference/per_block.cpp` in SH
 """
 
 import json
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
 from benchmarks.datasets import load
-from benchmarks.measure import SHARED, markdown, seconds
+from benchmarks.measure import SHARED, in_turns, markdown, timed
 from seqstream import Miner
 from seqstream.mining.transactions import Transactions
 
@@ -54,11 +53,12 @@ def compare(folder, name, window, error):
     found = [p for p in ours(arrays).patterns if p.upper >= count]
     assert theirs == {(tuple(map(frozenset, p.sequence)), p.upper) for p in found}, name
 
-    block_rate = statistics.median(
-        json.loads(call(*per_block).stderr)["per_second"] for _ in range(5)
+    block_rate, from_arrays, from_lists = in_turns(
+        lambda: json.loads(call(*per_block).stderr)["per_second"],
+        lambda: len(transactions) / timed(lambda: ours(arrays)),
+        lambda: len(transactions) / timed(lambda: ours(transactions, keys)),
+        at_most=15,
     )
-    from_arrays = len(transactions) / seconds(lambda: ours(arrays), repeats=9)
-    from_lists = len(transactions) / seconds(lambda: ours(transactions, keys), repeats=9)
     paper_rate = None
     if (name, window, error) != CASES[1]:  # it would spend a second minute as on the first case
         paper_rate = json.loads(call(folder / "per_window", file, window, error).stdout)[

@@ -17,10 +17,11 @@ def as_sorted(sequences):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_windows_survive_batches_rebuilds_and_restores(seed, monkeypatch):
-    monkeypatch.setattr(windows_module, "_SLACK", 10)
+    monkeypatch.setattr(windows_module, "_SLACK_BYTES", 40)
     rng = random.Random(seed)
     window, max_keys = rng.choice([1, 2, 3, 9]), rng.choice([1, 4, 1000])
-    stream = [rng.choices(range(50), k=rng.randint(0, 3)) for _ in range(400)]
+    names = [str(n) * rng.choice([1, 1, 20, 200]) for n in range(rng.choice([3, 50, 300]))]
+    stream = [rng.choices(names, k=rng.randint(0, 3)) for _ in range(400)]
     stream = [None if rng.random() < 0.1 else items for items in stream]
     keys = rng.choices([None, "", b"\x00\xff", *range(rng.choice([0, 4, 90]))], k=400)
     open_keys, formed, done = OpenKeys(window, max_keys), [], 0
@@ -42,9 +43,21 @@ def test_ever_new_keys_and_items_are_forgotten(ends_only):
     open_keys, sizes = OpenKeys(3, max_keys=1000), []
     for first in range(0, 600_000, 5000):
         numbers = range(first, first + 5000)
-        batch = [None if ends_only else [n, -n] for n in numbers]
-        sizes.append(len(open_keys.push(Transactions.of(batch, numbers)).previous))
-    assert max(sizes) < 50_000
+        batch = [
+            None if ends_only else [n, -n, f"a repeated name, number {n // 9}"] for n in numbers
+        ]
+        open_keys.push(Transactions.of(batch, numbers))
+        sizes.append(open_keys.size)
+    assert max(sizes) < 1_000_000
+
+
+def test_a_long_name_is_held_once_even_if_it_never_repeats_within_a_batch():
+    open_keys = OpenKeys(3, max_keys=10_000)
+    for key in range(2000):
+        open_keys.push(Transactions.of([["x" * 10_000]], [key]))
+    assert open_keys.open == 2000
+    assert open_keys.size < 1_000_000
+    assert open_keys.push(Transactions.of([["y"]], [7])).tolist() == [(("x" * 10_000,), ("y",))]
 
 
 @settings(deadline=None, derandomize=True)

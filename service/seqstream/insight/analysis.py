@@ -18,7 +18,7 @@ from seqstream.insight.questions import GROWTH_COLUMNS, SCORE_COLUMNS, Question,
 from seqstream.insight.scores import Scores, score_patterns
 from seqstream.insight.shuffles import ShuffleCheck, Shuffling, check_by_shuffles
 from seqstream.mining.arrays import Array
-from seqstream.mining.exact import Progress, exact_report
+from seqstream.mining.exact import exact_report
 from seqstream.mining.parameters import Parameters
 from seqstream.mining.patterns import Pattern
 from seqstream.mining.report import Report, report_of
@@ -26,6 +26,7 @@ from seqstream.mining.sequences import Sequences
 from seqstream.mining.tally import Tally
 from seqstream.mining.transactions import Transactions
 from seqstream.mining.windows import OpenKeys
+from seqstream.progress import Progress
 from seqstream.records.files.batches import Batch
 from seqstream.records.library import NEVER_EVICT
 

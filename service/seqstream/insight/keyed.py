@@ -47,7 +47,7 @@ def name_of_key(batch: Transactions, row: int) -> str | None:
 
 
 def keyed_windows(batches: Iterable[Transactions], open_keys: OpenKeys) -> Iterator[KeyedWindows]:
-    """Of batches in key order. Each result views `open_keys`, until the next one."""
+    """Of batches in key order."""
     numbers = KeyNumbers()
     for batch in batches:
         yield KeyedWindows(open_keys.push(batch), numbers.of(batch)[~batch.ends])

@@ -41,23 +41,17 @@ class WindowSampler:
     has dropped are cleared out now and then.
     """
 
-    _log: Sequences
-
     def __init__(self, size: int = DEFAULT_SIZE, seed: int = 0, stream: Stream = ()) -> None:
         self._reservoir: Reservoir[int] = Reservoir(size, seed, stream)
         self._hold(np.empty(0, np.int64), NO_SEQUENCES, _NO_KEY[:0])
 
     def add(self, windows: Sequences, batch: Transactions) -> None:
         """`windows` is what `OpenKeys.push(batch)` returned."""
-        # Successive windows view one growing log. Copying out of it costs much the same for one
-        # window as for hundreds, so it waits until `OpenKeys` moves to another log.
-        if not np.may_share_memory(windows.previous, self._log.previous):
-            self._copy_out()
-        first, self._log = self._reservoir.seen, windows
+        first = self._reservoir.seen
 
         def keep(rows: Array) -> list[int]:
             keys = np.append(batch.key_names.hashes, _NO_KEY)[batch.keys[~batch.ends][rows]]
-            self._in_log.append((first + rows, windows.lasts[rows], keys))
+            self._pieces.append((first + rows, windows.take(rows), keys))
             self._held += len(rows)
             arrivals: list[int] = (first + rows).tolist()
             return arrivals
@@ -90,14 +84,6 @@ class WindowSampler:
 
     def _hold(self, arrivals: Array, windows: Sequences, keys: Array) -> None:
         self._pieces, self._held = [(arrivals, windows, keys)], len(arrivals)
-        self._log = NO_SEQUENCES
-        self._in_log: list[tuple[Array, Array, Array]] = []
-
-    def _copy_out(self) -> None:
-        if self._in_log:
-            arrivals, lasts, keys = map(np.concatenate, zip(*self._in_log, strict=True))
-            self._pieces.append((arrivals, replace(self._log, lasts=lasts).take(), keys))
-            self._in_log = []
 
     def _clear_out(self) -> State:
         # A reservoir that is growing to a new size holds more than its sample shows.
@@ -106,7 +92,6 @@ class WindowSampler:
         return reservoir
 
     def _windows_of(self, wanted: Array) -> tuple[Sequences, Array]:
-        self._copy_out()
         arrivals, windows, keys = zip(*self._pieces, strict=True)
         rows = np.searchsorted(np.concatenate(arrivals), wanted)
         return Sequences.concat(windows).take(rows), np.concatenate(keys)[rows]

@@ -1,6 +1,7 @@
 """Ragged lists as two arrays: list `i` is `values[starts[i]:starts[i + 1]]`."""
 
 import mmap
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -11,7 +12,8 @@ from seqstream.jit import inline, kernel
 from seqstream.state import require
 
 Array: TypeAlias = NDArray[Any]
-_WORTH_MAPPING = 2**19
+Allocate: TypeAlias = Callable[[int, DTypeLike], Array]
+_WORTH_MAPPING = 2**18
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -32,7 +34,7 @@ def lasting_zeros(length: int, dtype: DTypeLike) -> Array:
     """For arrays that live long and are replaced by larger ones.
 
     In the heap, those leave holes that cost half as much again. Mapped pages cost nothing until
-    they are written, and go back to the system at once.
+    they are written, and go back to the system at once; but the heap is faster.
     """
     size = length * np.dtype(dtype).itemsize
     if size < _WORTH_MAPPING:
@@ -40,15 +42,22 @@ def lasting_zeros(length: int, dtype: DTypeLike) -> Array:
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
 
 
-def with_room(values: Array, used: int, needed: int) -> Array:
+def with_room(values: Array, used: int, needed: int, allocate: Allocate = np.empty) -> Array:
     """`values`, or a longer copy. Views of what was written stay valid either way."""
     if needed <= len(values):
         return values
-    # Many arrays are filled once and never grow, and fresh pages are slower than the heap.
-    allocate = lasting_zeros if used > 1 else np.empty
-    longer: Array = allocate(max(needed, 2 * len(values)), values.dtype)
+    longer = allocate(max(needed, 2 * len(values)), values.dtype)
     longer[:used] = values[:used]
     return longer
+
+
+def lasting_room(values: Array, used: int, needed: int) -> Array:
+    return with_room(values, used, needed, lasting_zeros)
+
+
+def lasting_copy(values: Array) -> Array:
+    """With room to spare."""
+    return lasting_room(values, len(values), len(values) + 1)
 
 
 def by_falling(values: Array) -> Array:
@@ -81,7 +90,7 @@ def mix(value: Any) -> Any:
     return value ^ (value >> np.uint64(29))
 
 
-@inline
+@kernel
 def table_size(entries: int) -> int:
     """A power of two that leaves a hash table at most two thirds full."""
     size = 8

@@ -11,8 +11,8 @@ from seqstream.mining.summary import floor_to_fit, item_capacity
 Limit = Literal["capacity", "budget"]
 
 # For one block of windows at effort 1: the work of the first try, and of all others together.
-_FIRST_WORK = 520_000_000
-_LATER_WORK = 260_000_000
+_FIRST_WORK = 420_000_000
+_LATER_WORK = 180_000_000
 _BITMAP_BYTES = 96 * 2**20
 _ROWS = 65_536
 _FEW_ITEMS = 6

@@ -14,7 +14,7 @@ from seqstream.mining.search.runner import Found
 from seqstream.mining.search.workspace import POSITION_BITS, POSITION_MASK, Rows
 from seqstream.mining.sequences import Sequences
 from seqstream.mining.summary import Summary
-from seqstream.mining.texts import Texts
+from seqstream.mining.vocabulary import Vocabulary
 
 # With more planes than this for each token of a row, roots are better off with their own views.
 _DENSE = 8
@@ -37,10 +37,14 @@ class Encoding:
     def __init__(self, tables: Sequence[Summary], windows: Sequences, need: int) -> None:
         needs_window = len(tables) <= 1
         own_counts = _count_windows(chains(windows), windows.lasts, len(windows.names))
-        ending = windows.names.take(np.flatnonzero(own_counts[LAST])) if tables else None
-        patterns, entries = _entries_to_visit(tables, ending if needs_window else None)
+        names = Vocabulary.of(windows.names) if tables and len(windows) else None
+        visited = [
+            _ending_in(table, names, own_counts[LAST]) if needs_window else slice(None)
+            for table in tables
+        ]
+        patterns, entries = _entries_of(tables, visited)
         # The windows come first, so their items keep their numbers.
-        sequences = Sequences.concat([windows, *patterns])
+        sequences = Sequences.concat([windows, *patterns], names)
         counts = np.zeros((2, len(sequences.names)), np.int64)
         if len(windows):
             counts[:, : len(windows.names)] = own_counts
@@ -86,16 +90,19 @@ class Encoding:
         return Sequences.in_a_row(features.names, *arrays)
 
 
-def _entries_to_visit(
-    tables: Sequence[Summary], ending: Texts | None
+def _ending_in(table: Summary, names: Vocabulary | None, last_counts: Array) -> Array | slice:
+    """The entries that the IDList names for the items that windows end in."""
+    if names is None:
+        return slice(0)
+    counts = np.append(last_counts, 0)[names.find(table.patterns.names)]
+    return table.ending_in(np.flatnonzero(counts))
+
+
+def _entries_of(
+    tables: Sequence[Summary], visited: list[Array | slice]
 ) -> tuple[list[Sequences], _Entries]:
-    """All entries, or those that the IDList names for the items that windows end in."""
     patterns, gains, lowers = [], [np.empty(0, np.int64)], [np.empty(0, np.int64)]
-    for table in tables:
-        rows: Array | slice = slice(None)
-        if ending is not None:
-            items = table.vocabulary.find(ending)
-            rows = table.ending_in(items[items >= 0])
+    for table, rows in zip(tables, visited, strict=True):
         patterns.append(table.patterns.select(rows))
         gains.append(table.upper[rows] - table.floor)
         lowers.append(table.lower[rows])

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from itertools import pairwise
 
@@ -21,8 +21,7 @@ from seqstream.mining.sequences import Sequences
 from seqstream.mining.summary import Summary
 from seqstream.mining.transactions import Item, Key, Lists, Transactions
 from seqstream.mining.windows import windows_of
-
-Progress = Callable[[float, float | None], None]
+from seqstream.progress import Progress
 
 # Past this many items in all patterns, the result would take gigabytes.
 MAX_RESULT_ITEMS = 100_000_000
@@ -133,5 +132,5 @@ class _Roots:
 
 def _shares(rows: Rows) -> list[range]:
     count = min(_SHARES, 1 + len(rows.root_rows) // 2000)
-    bounds = np.searchsorted(rows.root_starts, np.linspace(0, len(rows.root_rows), count + 1))
-    return [range(*pair) for pair in pairwise(np.unique(bounds).tolist())]
+    bounds = np.searchsorted(rows.root_starts, np.arange(count + 1) * len(rows.root_rows) // count)
+    return [range(start, stop) for start, stop in pairwise(bounds.tolist()) if start < stop]

@@ -12,7 +12,7 @@ import numpy as np
 
 from seqstream.jit import inline, kernel
 from seqstream.mining.arrays import Array, at, translate
-from seqstream.mining.texts import Texts
+from seqstream.mining.texts import Texts, copy_bytes
 from seqstream.mining.vocabulary import Vocabulary
 
 NOTHING, LIST, TEXT, BYTES, NUMBER, NEGATIVE, OTHER = range(7)
@@ -62,7 +62,8 @@ def flatten(elements: list[Any], nested: bool) -> Flat:
     if done < len(elements):
         raise UnfitError(done)
     vocabulary = Vocabulary()
-    numbers = vocabulary.intern(Texts(text[: text_starts[count]], text_starts[: count + 1]))
+    texts = Texts(text[: text_starts[count]], text_starts[: count + 1])
+    numbers = vocabulary.intern(texts, few_distinct=True)
     values = translate(values[: starts[-1]], np.append(numbers, np.int32(-1)))
     return Flat(vocabulary.names(), values, starts, missing)
 
@@ -162,9 +163,7 @@ def _read(
             if kind == NUMBER or kind == NEGATIVE:  # noqa: SIM109
                 end = _write_number(text, end, value, kind == NEGATIVE)
             elif kind == TEXT or (kind == BYTES and not nested):
-                for byte in range(value):
-                    text[at(end + byte)] = packed[at(cursor + byte)]
-                end, cursor = end + value, cursor + value
+                end, cursor = copy_bytes(text, end, packed, cursor, value), cursor + value
             elif kind == NOTHING and not nested:
                 values[i] = -1
                 continue

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -77,6 +78,7 @@ class Parameters:
         return self.allowed_error(windows) // 2
 
 
+@lru_cache
 def _as_written(number: float) -> Fraction:
     """0.28 of 25 is 7, where binary floating point gives a little more."""
     return Fraction(str(number))

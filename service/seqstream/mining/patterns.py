@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from typing import NamedTuple, overload
 
 import numpy as np
@@ -58,7 +59,7 @@ class Patterns(Sequence[Pattern]):
         for start in range(0, len(self), _CHUNK):
             part = self.take(slice(start, start + _CHUNK))
             columns = part.sequences.tolist(), part.lower.tolist(), part.upper.tolist()
-            yield from map(Pattern, *columns)
+            yield from map(tuple.__new__, repeat(Pattern), zip(*columns, strict=True))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Patterns | list) and list(self) == list(other)
@@ -69,11 +70,11 @@ class Patterns(Sequence[Pattern]):
 
 def _in_name_order(sequences: Sequences) -> Sequences:
     """Sort each itemset: whole numbers by value, then other names by code point."""
-    keys = [
-        (len(name) if name.isascii() and name.isdigit() else 2**62, name)
-        for name in sequences.names.tolist()
-    ]
-    order = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int32)
+    names = sequences.names.as_bytes()
+    is_number = np.fromiter(map(bytes.isdigit, names), np.bool_, len(names))
+    digits = np.where(is_number, np.diff(sequences.names.starts), 2**62)
+    order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int32)
+    order = order[np.argsort(digits[order], kind="stable")]
     items = translate(sequences.items, np.argsort(order).astype(np.int32))
-    _, items = invert(*invert(sequences.starts, items, len(keys)), len(sequences.previous))
+    _, items = invert(*invert(sequences.starts, items, len(names)), len(sequences.previous))
     return replace(sequences, names=sequences.names.take(order), items=items)

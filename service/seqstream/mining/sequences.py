@@ -62,16 +62,19 @@ class Sequences:
         return cls(names, starts, items, previous, lasts, int(lengths.max(initial=1)))
 
     @staticmethod
-    def concat(parts: Sequence["Sequences"]) -> "Sequences":
-        """Windows among the parts must all have the greatest width."""
+    def concat(parts: Sequence["Sequences"], first_names: Vocabulary | None = None) -> "Sequences":
+        """Windows among the parts must all have the greatest width.
+
+        `first_names` is of the first part that is not empty, if it is at hand. It is added to.
+        """
         parts = [part for part in parts if len(part)] or parts[:1] or [NO_SEQUENCES]
         if len(parts) == 1:
             return parts[0]
-        vocabulary, first = Vocabulary(), 0
-        items, previous, lasts = [], [], []
+        vocabulary, first = first_names or Vocabulary.of(parts[0].names), 0
+        items, previous, lasts = [parts[0].items], [], []
         for part in parts:
-            numbers = vocabulary.intern(part.names)
-            items.append(translate(part.items, numbers) if first else part.items)
+            if first:
+                items.append(translate(part.items, vocabulary.intern(part.names)))
             previous.append(part.previous + np.int32(first) * (part.previous >= 0))
             lasts.append(part.lasts + first)
             first += len(part.previous)
@@ -108,8 +111,8 @@ class Sequences:
 
     def tolist(self) -> list[Itemsets]:
         own = self.take()
-        items = np.array(own.names.tolist(), object)[own.items].tolist()
-        itemsets = [tuple(items[start:end]) for start, end in pairwise(own.starts.tolist())]
+        items = tuple(np.array(own.names.tolist(), object)[own.items].tolist())
+        itemsets = [items[start:end] for start, end in pairwise(own.starts.tolist())]
         chains: list[Itemsets] = []
         for itemset, before in zip(itemsets, own.previous.tolist(), strict=True):
             chains.append((*chains[before], itemset)[-self.width :] if before >= 0 else (itemset,))

@@ -1,7 +1,6 @@
 """A frequency table and its unfinished block of windows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,10 +24,33 @@ class Counts:
     pieces: tuple[Sequences, ...] = ()
     windows: int = 0
 
-    @cached_property
+    @property
     def pending(self) -> Sequences:
         """The windows that are not in the table yet."""
-        return Sequences.concat(self.pieces)
+        joined = Sequences.concat(self.pieces)
+        # One piece means the same as many, and the block is not held twice.
+        object.__setattr__(self, "pieces", (joined,))
+        return joined
+
+    @property
+    def pending_windows(self) -> int:
+        return sum(map(len, self.pieces))
+
+    def finished(self, parameters: Parameters) -> tuple["Counts", MergeStats]:
+        """With the pending windows merged into the table."""
+        old, block = self.table, self.pending
+        floor = max(
+            parameters.allowed_error(self.windows), old.floor + parameters.least_rise(len(block))
+        )
+        table, stats = merge([old], block, floor, parameters.capacity, parameters.scaled_effort)
+        if stats.limited_by == "budget" and table.floor > old.floor + len(block):
+            # Not counting the block at all is less of an error, and keeps every entry.
+            table = replace(old, upper=old.upper + len(block), floor=old.floor + len(block))
+            table = table.cut(floor, parameters.capacity)
+            stats = replace(
+                stats, entries=len(table), buckets=table.bucket_count, floor=table.floor
+            )
+        return Counts(table, (), self.windows), stats
 
     def state(self) -> State:
         table, pending = self.table.state(), self.pending.state()
@@ -51,7 +73,7 @@ class Tally:
         self._parameters = parameters
         self._most_items = _ITEMS_PER_WINDOW * max(parameters.block, Parameters.block)
         self._counts = Counts()
-        self._pending_windows = self._pending_items = 0
+        self._pending_items = 0
 
     @property
     def windows(self) -> int:
@@ -64,7 +86,7 @@ class Tally:
         """Returns what each block that this finished did to the table."""
         stats, done = [], 0
         while done < len(windows):
-            room = max(1, self._parameters.block - self._pending_windows)
+            room = max(1, self._parameters.block - self._counts.pending_windows)
             items = self._pending_items + np.cumsum(
                 windows.select(slice(done, done + room)).sizes()
             )
@@ -76,21 +98,8 @@ class Tally:
         return stats
 
     def finish_block(self) -> MergeStats:
-        counts, parameters = self._counts, self._parameters
-        old, block = counts.table, counts.pending
-        floor = max(
-            parameters.allowed_error(counts.windows), old.floor + parameters.least_rise(len(block))
-        )
-        table, stats = merge([old], block, floor, parameters.capacity, parameters.scaled_effort)
-        if stats.limited_by == "budget" and table.floor > old.floor + len(block):
-            # Not counting the block at all is less of an error, and keeps every entry.
-            table = replace(old, upper=old.upper + len(block), floor=old.floor + len(block))
-            table = table.cut(floor, parameters.capacity)
-            stats = replace(
-                stats, entries=len(table), buckets=table.bucket_count, floor=table.floor
-            )
-        self._counts = Counts(table, (), counts.windows)
-        self._pending_windows = self._pending_items = 0
+        self._counts, stats = self._counts.finished(self._parameters)
+        self._pending_items = 0
         return stats
 
     def state(self) -> State:
@@ -101,11 +110,9 @@ class Tally:
         pending = counts.pending
         same_window = not len(pending) or pending.width == window
         require(same_window and counts.table.patterns.width <= window, "it has another window")
-        self._counts = counts
-        self._pending_windows, self._pending_items = len(pending), int(pending.sizes().sum())
+        self._counts, self._pending_items = counts, int(pending.sizes().sum())
 
     def _append(self, piece: Sequences) -> None:
         counts = self._counts
         pieces = counts.pieces if len(counts.pieces) < _MOST_PIECES else (counts.pending,)
         self._counts = Counts(counts.table, (*pieces, piece), counts.windows + len(piece))
-        self._pending_windows += len(piece)

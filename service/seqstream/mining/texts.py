@@ -32,8 +32,11 @@ class Texts:
         return _decoded(self.data[self.starts[index] : self.starts[index + 1]].tobytes())
 
     def tolist(self) -> list[str]:
+        return list(map(_decoded, self.as_bytes()))
+
+    def as_bytes(self) -> list[bytes]:
         data = self.data.tobytes()
-        return [_decoded(data[start:end]) for start, end in pairwise(self.starts.tolist())]
+        return [data[start:end] for start, end in pairwise(self.starts.tolist())]
 
     def take(self, indices: Array) -> "Texts":
         starts, data = gather(self.starts, self.data, np.ascontiguousarray(indices, np.int32))
@@ -57,6 +60,14 @@ class Texts:
 def _decoded(text: bytes) -> str:
     # Keys may be binary.
     return text.decode(errors="backslashreplace")
+
+
+@inline
+def copy_bytes(target: Array, end: int, source: Array, start: int, size: int) -> int:
+    """Returns the target's new end."""
+    for i in range(size):
+        target[at(end + i)] = source[at(start + i)]
+    return end + size
 
 
 @inline

@@ -6,39 +6,54 @@ from typing import Any
 import numpy as np
 
 from seqstream.jit import inline, kernel
-from seqstream.mining.arrays import Array, at, lasting_zeros, with_room
-from seqstream.mining.texts import Texts, hash_bytes
+from seqstream.mining.arrays import Allocate, Array, at, lasting_zeros, table_size, with_room
+from seqstream.mining.texts import Texts, copy_bytes, hash_bytes
 
 # No result depends on it, and input cannot be crafted to collide.
 _SEED = np.uint64(secrets.randbits(64))
+_ONE = np.uint64(1)
 
 
 class Vocabulary:
-    """An append-only hash table at a fifth of a dict's memory, which leaves the GIL free."""
+    """An append-only hash table in three arrays, which leaves the GIL free.
 
-    def __init__(self) -> None:
+    A slot holds a name's number plus one. Its spare high bits hold part of the hash, so that other
+    names are passed over unread.
+    """
+
+    def __init__(self, lasting: bool = False) -> None:
+        self._zeros: Allocate = lasting_zeros if lasting else np.zeros
+        self._empty: Allocate = lasting_zeros if lasting else np.empty
         self._data = np.empty(0, np.uint8)
         self._starts = np.zeros(1, np.int64)
-        self._slots = np.zeros(1024, np.int32)
+        self._slots = np.zeros(256, np.uint32)
         self._count = 0
 
     @classmethod
-    def of(cls, names: Texts) -> "Vocabulary":
-        vocabulary = cls()
+    def of(cls, names: Texts, lasting: bool = False) -> "Vocabulary":
+        vocabulary = cls(lasting)
         vocabulary.intern(names)
         return vocabulary
 
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        return int(self._starts[self._count]) + 16 * self._count
+
     def names(self) -> Texts:
         return Texts(self._data[: self._starts[self._count]], self._starts[: self._count + 1])
 
-    def intern(self, names: Texts) -> Array:
+    def intern(self, names: Texts, few_distinct: bool = False) -> Array:
         """The number of each name. New names get the next numbers."""
+        if not few_distinct:
+            self._make_room(self._count + len(names) + 1)
         size = int(self._starts[self._count])
-        self._data = with_room(self._data, size, size + len(names.data))
-        self._starts = with_room(self._starts, self._count + 1, self._count + 1 + len(names))
+        self._data = with_room(self._data, size, size + len(names.data), self._empty)
+        used = self._count + 1
+        self._starts = with_room(self._starts, used, used + len(names), self._empty)
         numbers, done = np.empty(len(names), np.int32), 0
         while True:
             known = (self._data, self._starts, self._slots, _SEED)
@@ -47,21 +62,23 @@ class Vocabulary:
             )
             if done == len(names):
                 return numbers
-            self._slots = lasting_zeros(
-                len(self._slots) * (2 if self._count > 2**14 else 8), np.int32
-            )
-            _rehash(self._data, self._starts, self._slots, _SEED, self._count)
+            self._make_room(self._count * (2 if self._count > 2**14 else 8))
 
     def find(self, names: Texts) -> Array:
         """The number of each name, or -1."""
         return _find(self._data, self._starts, self._slots, _SEED, names.data, names.starts)
 
+    def _make_room(self, names: int) -> None:
+        if 3 * names > 2 * len(self._slots):
+            self._slots = self._zeros(table_size(names), np.uint32)
+            _rehash(self._data, self._starts, self._slots, _SEED, self._count)
+
 
 @inline
-def _same(left: Array, left_start: int, right: Array, right_start: int, length: int) -> bool:
+def _same(left: Array, left_start: int, right: Array, start: int, end: int) -> bool:
     difference = 0
-    for i in range(length):
-        difference |= left[at(left_start + i)] ^ right[at(right_start + i)]
+    for i in range(end - start):
+        difference |= left[at(left_start + i)] ^ right[at(start + i)]
     return not difference
 
 
@@ -69,16 +86,17 @@ def _same(left: Array, left_start: int, right: Array, right_start: int, length: 
 def _slot_of(
     data: Array, starts: Array, slots: Array, seed: Any, text: Array, start: int, end: int
 ) -> Any:
-    """The slot that holds the name's number plus one, or the free slot where it belongs."""
-    last = at(len(slots) - 1)
-    slot = hash_bytes(text, start, end, seed) & last
+    """The name's slot, the high bits that belong in it, and its number, or -1 if it is free."""
+    last, hashed = at(len(slots) - 1), hash_bytes(text, start, end, seed)
+    slot, mark = hashed & last, hashed >> np.uint64(32) & ~last
     while slots[slot]:
-        known_start, known_end = starts[at(slots[slot] - 1)], starts[at(slots[slot])]
-        length = end - start
-        if known_end - known_start == length and _same(data, known_start, text, start, length):
-            break
-        slot = (slot + np.uint64(1)) & last
-    return slot
+        number = slots[slot] ^ mark
+        if number <= last:
+            known = starts[number - _ONE]
+            if starts[number] - known == end - start and _same(data, known, text, start, end):
+                return slot, mark, np.int64(number) - 1
+        slot = (slot + _ONE) & last
+    return slot, mark, -1
 
 
 @kernel
@@ -96,14 +114,12 @@ def _intern(
     """Go on from name `done` until all are numbered or the slots are two thirds full."""
     while done < len(numbers) and 3 * count < 2 * len(slots):
         start, end = text_starts[done], text_starts[done + 1]
-        slot = _slot_of(data, starts, slots, seed, text, start, end)
-        if not slots[slot]:
-            for i in range(end - start):
-                data[at(starts[count] + i)] = text[at(start + i)]
-            starts[count + 1] = starts[count] + end - start
-            count += 1
-            slots[slot] = count
-        numbers[done] = slots[slot] - 1
+        slot, mark, number = _slot_of(data, starts, slots, seed, text, start, end)
+        if number < 0:
+            starts[count + 1] = copy_bytes(data, starts[count], text, start, end - start)
+            number, count = count, count + 1
+            slots[slot] = mark | at(count)
+        numbers[done] = number
         done += 1
     return done, count
 
@@ -111,7 +127,8 @@ def _intern(
 @kernel
 def _rehash(data: Array, starts: Array, slots: Array, seed: Any, count: int) -> None:
     for i in range(count):
-        slots[_slot_of(data, starts, slots, seed, data, starts[i], starts[i + 1])] = i + 1
+        slot, mark, _ = _slot_of(data, starts, slots, seed, data, starts[i], starts[i + 1])
+        slots[slot] = mark | at(i + 1)
 
 
 @kernel
@@ -120,6 +137,6 @@ def _find(
 ) -> Array:
     numbers = np.empty(len(text_starts) - 1, np.int32)
     for i in range(len(numbers)):
-        slot = _slot_of(data, starts, slots, seed, text, text_starts[i], text_starts[i + 1])
-        numbers[i] = slots[slot] - 1
+        start, end = text_starts[i], text_starts[i + 1]
+        numbers[i] = _slot_of(data, starts, slots, seed, text, start, end)[2]
     return numbers

@@ -6,5 +6,6 @@ from seqstream.mining.miner import Miner
 def warm_up() -> None:
     miner = Miner(window=2, block=700)
     miner.extend(([["a", "b"], [str(n)]][n % 2] for n in range(2200)), [None] * 2200)
+    miner.extend([["a"]])  # a stream that returns
     miner.report(max_patterns=1)
     miner.support([["a"]])

@@ -60,7 +60,7 @@ class WindowHolder:
     def close(self) -> None:
         if self._sampler:
             self._sampler.compact()
-        if sum(map(len, self.tally.counts().pieces)) >= WORTH_MINING:
+        if self.tally.counts().pending_windows >= WORTH_MINING:
             self._view = None
             self.tally.finish_block()
 

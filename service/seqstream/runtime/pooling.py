@@ -1,7 +1,6 @@
 """The windows of several partitions or slices, taken together."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,7 +12,7 @@ from seqstream.mining.parameters import Parameters
 from seqstream.mining.report import Report
 from seqstream.mining.sequences import Sequences
 from seqstream.mining.summary import Summary
-from seqstream.mining.tally import Counts, Tally
+from seqstream.mining.tally import Counts
 
 # The unfinished blocks in one merge hold at most this many items, each window counting as 4 more.
 _MOST_ITEMS, _PER_WINDOW = 2**23, 4
@@ -33,13 +32,9 @@ def within_memory(parts: Sequence[Counts], parameters: Parameters) -> list[Count
 
 
 def _finish(counts: Counts, parameters: Parameters) -> Counts:
-    with suppress(KeyError):
-        return _finished[counts]
-    tally = Tally(parameters)
-    tally.restore(counts.state())
-    tally.finish_block()
-    _finished[counts] = tally.counts()
-    return tally.counts()
+    if counts not in _finished:
+        _finished[counts], _ = counts.finished(parameters)
+    return _finished[counts]
 
 
 def upper_bounds(patterns: Sequences, report: Report, parts: Sequence[Counts]) -> Array:

@@ -7,7 +7,7 @@ from seqstream.mining.arrays import Array
 from seqstream.mining.search.batches import BATCH_ROWS, end_of_table, load_batch
 from seqstream.mining.search.machine import LANES, WORD_BITS, load, store, whole_words, zero
 from seqstream.mining.search.placement import place_pattern
-from seqstream.mining.search.workspace import CACHED_FEATURES, Record, Rows, Workspace, has_room
+from seqstream.mining.search.workspace import Record, Rows, Workspace, has_room, lookup_work
 
 _EMPTY_PLANES = 2  # for the features left out
 _ROW_WORK = 6
@@ -28,7 +28,7 @@ def project(rows: Rows, space: Workspace, cursor: Record, views: Array, frame: R
     tokens = _fill(rows, space, view)
     frame.level, frame.bits_end = frame.level + 1, view.planes + size
     place_pattern(rows, space, view, frame)
-    cursor.work += tokens * (1 if rows.features * rows.width < 4 * CACHED_FEATURES else 3)
+    cursor.work += tokens * lookup_work(rows.features * rows.width * WORD_BITS // 8)
     cursor.work += 3 * size + frame.size * rows.width * view.words
     cursor.work += _ROW_WORK * (view.listed_end - view.listed) + _FEATURE_WORK * view.feature_count
     return True

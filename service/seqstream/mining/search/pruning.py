@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from seqstream.jit import inline
-from seqstream.mining.search.machine import first_bit, is_zero, load, zero
+from seqstream.mining.search.machine import WORD_BITS, first_bit, is_zero, load, zero
 from seqstream.mining.search.placement import beyond, first_row, in_play, reach_of
 from seqstream.mining.search.workspace import (
     BLOCKED_FOR_GOOD,
-    CACHED_FEATURES,
     Record,
     Rows,
     Workspace,
     add_to_pattern,
     feature_at,
     is_held,
+    lookup_work,
     new_stamp,
     planes_of,
 )
@@ -58,7 +58,7 @@ def list_suspects(
                 space.suspects[0], space.stamps[feature] = max(rarest, feature), stamp
                 count += 1
     work = (2 + rows.width) * (end - rows.starts[row])
-    cursor.work += work * (1 if view.feature_count < CACHED_FEATURES else 4)
+    cursor.work += work * lookup_work(view.feature_count * rows.width * WORD_BITS // 8)
     return count
 
 

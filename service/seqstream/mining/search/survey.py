@@ -4,12 +4,12 @@ from seqstream.jit import inline, step
 from seqstream.mining.search.batches import BATCH_ROWS, end_of_table, load_batch
 from seqstream.mining.search.machine import RUN, WORD_BITS, whole_words
 from seqstream.mining.search.workspace import (
-    CACHED_FEATURES,
     NO_BLOCKER,
     Record,
     Rows,
     Workspace,
     has_room,
+    lookup_work,
     new_stamp,
 )
 
@@ -38,7 +38,7 @@ def survey(
         frame.ints_end = _list_frequent_in_order(rows, space, view, cursor.need)
         cursor.work += rows.features // 4
     view.feature_count = frame.ints_end - view.features
-    cursor.work += _ROW_WORK * count + tokens * (1 if rows.features < 4 * CACHED_FEATURES else 2)
+    cursor.work += _ROW_WORK * count + tokens * lookup_work(8 * rows.features)
     return True
 
 

@@ -84,8 +84,7 @@ CURSOR = _record(
 NO_VIEW = NO_BLOCKER = -1
 BLOCKED_FOR_GOOD = 2**31 - 1  # by a feature outside the leftmost itemset
 MAX_VIEWS = 32
-# With more features than this, most steps miss the processor's cache, and count as more work.
-CACHED_FEATURES = 4096
+_NEAR_BYTES, _FAR_BYTES = 2**19, 2**22
 
 
 class Rows(NamedTuple):
@@ -137,6 +136,12 @@ class Workspace(NamedTuple):
 def has_room(cursor: Record, bits_end: int, ints_end: int) -> bool:
     cursor.bits_wanted, cursor.ints_wanted = bits_end, ints_end
     return bool(bits_end <= cursor.bits_size and ints_end <= cursor.ints_size)
+
+
+@inline
+def lookup_work(size: int) -> int:
+    """Of one random access to this many bytes, which grows as they leave each cache."""
+    return 1 if size < _NEAR_BYTES else 3 if size < _FAR_BYTES else 8
 
 
 @inline

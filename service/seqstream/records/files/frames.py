@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from seqstream.errors import InputError
 from seqstream.mining.patterns import Pattern
+from seqstream.progress import Progress
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.records.files.arrow_log import ROWS_AT_ONCE, columns_for, read_tables
 from seqstream.records.files.batches import Batch
 from seqstream.records.files.settings import FileSettings
-from seqstream.records.files.source import Progress, Source
+from seqstream.records.files.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,13 +1,14 @@
 """The one reader behind every command that takes a file."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Self
 
 from seqstream.errors import InputError
+from seqstream.progress import Progress
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.records.files import opening
 from seqstream.records.files.batches import Batch
@@ -21,8 +22,6 @@ from seqstream.records.files.text import Piece, head_of, pieces_of
 
 if TYPE_CHECKING:
     from seqstream.records.files.sorting import SortedLog
-
-Progress = Callable[[float, float | None], None]
 
 
 class Source:

@@ -12,12 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from seqstream.errors import InputError
+from seqstream.progress import Progress
 from seqstream.records.files.opening import Opened, name_of, open_bytes
 from seqstream.records.rows import boundaries
 from seqstream.records.rows.boundaries import Bytes, Integers
 from seqstream.records.rows.formats import RowFormat, Shape, shape_of
-
-Progress = Callable[[float, float | None], None]
 
 READ_BYTES = 1 << 20  # small enough to be scanned while it is still in the processor's cache
 MAX_ROW_BYTES = 64 << 20

@@ -6,8 +6,8 @@ from functools import reduce
 from typing import Literal, get_args
 
 from seqstream.errors import InputError
+from seqstream.progress import Progress
 from seqstream.records.rows.formats import RowFormat
-from seqstream.records.rows.reading import Progress
 from seqstream.records.rows.saving import Source, Target
 from seqstream.records.rows.sources import RowWriter, Sources
 from seqstream.sampling.algorithm_r import AlgorithmR

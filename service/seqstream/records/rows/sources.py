@@ -12,8 +12,9 @@ import numpy as np
 
 from seqstream.cores import usable_cores
 from seqstream.errors import InputError
+from seqstream.progress import Progress
 from seqstream.records.rows.formats import RowFormat
-from seqstream.records.rows.reading import Progress, RowFile, Rows, open_rows
+from seqstream.records.rows.reading import RowFile, Rows, open_rows
 from seqstream.records.rows.saving import Source, Target, saving
 from seqstream.sampling.kernels import Integers
 from seqstream.sampling.selectors import Mask

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqstream.errors import InputError
+from seqstream.progress import Progress
 from seqstream.records.rows.formats import RowFormat
-from seqstream.records.rows.reading import Progress, Rows
+from seqstream.records.rows.reading import Rows
 from seqstream.records.rows.saving import Source, Target, same_file
 from seqstream.records.rows.sources import Sources
 from seqstream.sampling.selectors import Mask, Quota, WholeGroups
