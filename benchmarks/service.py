@@ -100,7 +100,7 @@ def throughput(rig, values):
 def latency_and_idle(rig, values, rate, seconds=21):
     replica = rig.start().ready(1)
     rig.latest()
-    sent, seen, step = [], [], round(rate / 100)
+    sent, counted, seen, step = [], [], [], round(rate / 100)
 
     def produce():
         began, stream = time.monotonic(), cycle(values)
@@ -117,12 +117,24 @@ def latency_and_idle(rig, values, rate, seconds=21):
             seen.append((report.offsets[0], time.monotonic()))
         return report and report.windows == seconds * 100 * step
 
-    producer = threading.Thread(target=produce)
-    producer.start()
+    def watch_counting():
+        while not counted or counted[-1][0] < seconds * 100 * step:
+            counted.append((replica.metric("offset")[0], time.monotonic()))
+            time.sleep(0.03)
+
+    def delays_until(progress):
+        offsets = [offset for offset, _ in progress]
+        return sorted(
+            progress[bisect_right(offsets, n * step)][1] - at for n, at in enumerate(sent)
+        )
+
+    threads = [threading.Thread(target=job, daemon=True) for job in (produce, watch_counting)]
+    for thread in threads:
+        thread.start()
     wait_for(all_reported)
-    producer.join()
-    offsets = [offset for offset, _ in seen]
-    delays = sorted(seen[bisect_right(offsets, n * step)][1] - at for n, at in enumerate(sent))
+    for thread in threads:
+        thread.join()
+    delays, waits = delays_until(seen), delays_until(counted)
 
     (before,) = replica.metric("process_cpu_seconds_total")
     time.sleep(20)
@@ -131,6 +143,8 @@ def latency_and_idle(rig, values, rate, seconds=21):
         "refresh s": 5,
         "median latency s": delays[len(delays) // 2],
         "p99 latency s": delays[len(delays) * 99 // 100],
+        "median wait to be counted, s": waits[len(waits) // 2],
+        "longest wait, s": waits[-1],
         "idle % of a core": (replica.metric("process_cpu_seconds_total")[0] - before) / 20 * 100,
     }
 

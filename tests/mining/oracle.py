@@ -96,3 +96,10 @@ def random_stream(rng, length, window):
     twin, constant = (window < 4 and rng.random() < 0.2 for _ in range(2))
     stream = [rng.choices(names, weights, k=rng.randint(0, most)) for _ in range(length)]
     return [t + ["A"] * (twin and "a" in t) + ["Z"] * constant for t in stream]
+
+
+def correlated_stream(rng, length, window):
+    """Variations on one transaction, in which an item often implies others."""
+    names = "abcdefghi"[: {1: 9, 2: 5}.get(window, 3)]
+    kinds = [[name for name in names if rng.random() < 0.7] for _ in range(rng.choice([4, 9]))]
+    return rng.choices(kinds, k=length)

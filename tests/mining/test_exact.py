@@ -29,6 +29,26 @@ def test_equals_brute_force(seed, monkeypatch):
     assert oracle.listed(patterns) == {p: (n, n) for p, n in truth.items() if n >= count}
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_items_that_imply_one_another(seed):
+    """Here whole branches are skipped, as on the mushrooms. 4,000 windows get a padding word."""
+    rng = random.Random(seed)
+    window, length = rng.choice([1, 1, 2, 2, 3]), rng.choice([12, 60, 4000])
+    stream = oracle.correlated_stream(rng, length, window)
+    truth = oracle.closed(oracle.supports(oracle.windows_by_key(stream, [0] * length, window)[0]))
+    found = oracle.listed(mine(stream, window=window, min_count=2))
+    assert found == {p: (n, n) for p, n in truth.items() if n >= 2}
+
+
+def test_thousands_of_items_in_few_rows_each():
+    rng = random.Random(0)
+    stream = [rng.sample(range(3000), 2) for _ in range(1500)]
+    stream += [rng.choice([items, items[:1]]) for items in stream]
+    truth = oracle.closed(oracle.supports(oracle.windows_by_key(stream, [0] * 3000, 3)[0]))
+    found = oracle.listed(mine(stream, min_count=2))
+    assert found == {p: (n, n) for p, n in truth.items() if n >= 2}
+
+
 def test_the_widest_window():
     cycle = [[step % 40] for step in range(400)]
     longest = [p for p in mine(cycle, window=32, min_count=10) if len(p.sequence) == 32]

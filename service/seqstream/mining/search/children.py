@@ -73,7 +73,7 @@ def _try(
     allowed += position * view.words
     planes = planes_of(space, view, feature) + position * view.words
     score = count_windows(space.bits, view, allowed, planes, positions)
-    cursor.work += 12 + positions * view.window_words * (1 + rows.width // 24)
+    cursor.work += 12 + positions * view.window_words
     if (rows.needs_window and not score) or score + frame.score - frame.windows <= cursor.need:
         return 0
     if frame.entries:

@@ -167,7 +167,7 @@ def _place_child(
         allowed = beyond(rows, view, parent.block)
     new_block(rows, space, view, frame, itemset)
     place(rows, space, view, frame.block, allowed, frame.core, itemset)
-    cursor.work += _PATTERN_WORK + (2 + rows.width // 8) * (rows.width - itemset + 1) * view.words
+    cursor.work += _PATTERN_WORK + 2 * (rows.width - itemset + 1) * view.words
     return True
 
 

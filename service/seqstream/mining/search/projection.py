@@ -70,6 +70,8 @@ def _fill(rows: Rows, space: Workspace, view: Record) -> int:
             space.ints[view.table_ends + word] = table_end
             word += 1
         start = end
+    if word < view.words:
+        _move_holders(rows, space, view, word)
     return tokens
 
 

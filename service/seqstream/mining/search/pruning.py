@@ -136,7 +136,7 @@ def _in_every_gap(
         if not is_zero(load(bits, live + word) & ~found):
             break
         word += 1
-    cursor.work += (word - first + 2) * (rows.width - itemset) * (1 + rows.width // 12)
+    cursor.work += (word - first + 2) * (rows.width - itemset)
     return word == words
 
 
@@ -165,7 +165,7 @@ def _at_every_nearest_fit(
         if not is_zero(missing):
             break
         word += 1
-    cursor.work += 8 + (word - first + 2) * (positions - itemset) * (1 + rows.width // 12)
+    cursor.work += 8 + (word - first + 2) * (positions - itemset)
     return word == words
 
 

@@ -53,6 +53,8 @@ def _measure(rows: Rows, space: Workspace, view: Record) -> None:
         end = end_of_table(rows, space, start, view.listed_end)
         view.words += whole_words(end - start)
         start = end
+    # Planes a power of two apart would share a few cache sets; an empty word shifts them.
+    view.words += view.words >= 16 and view.words % 8 == 0
 
 
 @inline
