@@ -1,4 +1,4 @@
-"""The real command line with one thing broken: `python -m tests.service.sabotage FAULT run`."""
+"""The real command line with one thing changed: `python -m tests.service.sabotage FAULT run`."""
 
 import os
 import signal
@@ -9,6 +9,7 @@ from redis.connection import AbstractConnection
 
 from seqstream.cli.main import main
 from seqstream.mining.tally import Tally
+from seqstream.runtime import intake, turns
 
 fault, released = sys.argv.pop(1), threading.Event()
 signal.signal(signal.SIGUSR1, lambda *_: released.set())  # ends a hang
@@ -36,6 +37,8 @@ def die_while_saving(connection, command, check_health=True):
 
 if fault in ("crash", "hang"):
     Tally.add = add_until_poisoned
+elif fault == "short-turns":
+    intake._TURN_SECONDS, turns._EXCUSE = 0.15, 0
 else:
     AbstractConnection.send_packed_command = die_while_saving
 main(prog_name="seqstream")

@@ -136,3 +136,27 @@ def test_a_snapshot_beyond_the_end_of_the_log_is_not_continued(rig):
     rig.start().wait_for_event("the log has lost messages")
     rig.check()
     rig.saved()
+
+
+def test_a_backlog_in_one_partition_does_not_starve_another(rig):
+    rig.create_topic(2)
+    for partition in (0, 1):
+        for n in range(backlog := 600_000):
+            rig.producer.produce(rig.topic, b'["%d"]' % (n % 5), partition=partition)
+            if n % 50_000 == 0:
+                rig.flush()
+        rig.ends[partition] = backlog
+    rig.flush()
+    # One partition fills a whole fetch, as four do by default.
+    small = {"kafka_fetch_max_bytes": 1_000_000, "kafka_queued_min_messages": 1}
+    replica, offsets = rig.start("short-turns", **small).ready(2), []
+
+    def one_is_done():
+        offsets[:] = sorted(replica.metric("offset"))
+        return offsets[1] == backlog
+
+    replica.wait_until(one_is_done)
+    assert offsets[0] > backlog // 4
+    for report in rig.final().values():
+        assert report.windows == backlog
+        assert sum(p.upper for p in report.patterns if len(p.sequence) == 3) == backlog - 2

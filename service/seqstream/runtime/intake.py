@@ -19,12 +19,13 @@ from seqstream.runtime import clients
 from seqstream.runtime.context import Context
 from seqstream.runtime.inbox import Batch
 from seqstream.runtime.logs import log
+from seqstream.runtime.turns import Turns
 from seqstream.runtime.worker import Feed, Worker
 
 _MB = 1024 * 1024
 _MOST_MESSAGES, _MOST_BYTES = 10_000, 4 * _MB  # in one call of `consume`
 _INBOX_LIMIT, _ALL_INBOXES_LIMIT = 24 * _MB, 64 * _MB
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _TURN_SECONDS = 0.1, 1.0
 # Pausing throws prefetched messages away, so a short wait for room comes first.
 _PATIENCE_SECONDS = 0.5
 _RESTORE_SECONDS, _HANDOVER_SECONDS = 2, 15
@@ -39,6 +40,7 @@ class Intake:
         self._member_id: str | None = None
         self._feeds: dict[int, Feed] = {}  # those that the consumer is positioned for
         self._paused: set[int] = set()
+        self._turns, self._next_turn = Turns(), 0.0
         self._released: set[int] = set()  # during the current call of `consume`
         self._committed: dict[int, int] = {}
         self._count, self._next_commit = 100, 0.0
@@ -47,7 +49,7 @@ class Intake:
             [self._topic], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose
         )
 
-    def turn(self) -> None:
+    def step(self) -> None:
         self._steer()
         self._released.clear()
         messages = self._consumer.consume(self._count, _POLL_SECONDS)
@@ -81,8 +83,9 @@ class Intake:
 
     def _hand_over(self, messages: list[Message]) -> None:
         size = 0
+        partition: Any
         for partition, group in groupby(messages, Message.partition):
-            if feed := self._feeds.get(partition):  # type: ignore[arg-type]
+            if feed := self._feeds.get(partition):
                 run: list[Any] = list(group)
                 if run[0].offset() < feed.offset:
                     run = [message for message in run if message.offset() >= feed.offset]
@@ -90,6 +93,7 @@ class Intake:
                     batch = Batch.of(run, run[-1].offset() + 1)
                     feed.offset, size = batch.end, size + batch.size
                     feed.inbox.put(batch)
+                    self._turns.note(partition, len(run))
         if size:
             self._count = max(1, min(_MOST_MESSAGES, len(messages) * _MOST_BYTES // size))
 
@@ -131,9 +135,19 @@ class Intake:
             self._context.progress.wait(_POLL_SECONDS)
             self._context.progress.clear()
         full, half_full = self._fuller_than(1), self._fuller_than(0.5)
+        crowded = full | (half_full & self._paused)
+        if time.monotonic() >= self._next_turn:
+            self._next_turn = time.monotonic() + _TURN_SECONDS
+            roomy = [(n, feed) for n, feed in self._feeds.items() if n not in crowded]
+            self._turns.advance({n: self._end_of(n) - feed.offset for n, feed in roomy})
         for partition in self._feeds:
-            crowded = half_full if partition in self._paused else full
-            self._set_paused(partition, partition in crowded)
+            self._set_paused(partition, partition in crowded or partition in self._turns.resting)
+
+    def _end_of(self, partition: int) -> int:
+        """As of the last fetch; negative before the first."""
+        place = TopicPartition(self._topic, partition)
+        end: int = self._consumer.get_watermark_offsets(place, cached=True)[1]
+        return end
 
     def _fuller_than(self, share: float) -> set[int]:
         sizes = {partition: feed.inbox.size for partition, feed in self._feeds.items()}
@@ -212,6 +226,5 @@ class Intake:
 
     def _measure_lag(self) -> None:
         for partition, worker in self.workers.items():
-            place, ownership = TopicPartition(self._topic, partition), worker.ownership
-            _, end = self._consumer.get_watermark_offsets(place, cached=True)
+            end, ownership = self._end_of(partition), worker.ownership
             worker.lag = max(0, end - ownership.state.offset) if ownership and end >= 0 else None

@@ -109,7 +109,7 @@ class Service:
             while not self.stopping and not topic.gone:
                 health.check()
                 with health.step("the consumer"):
-                    intake.turn()
+                    intake.step()
         except BaseException:
             self.stopping = True
             raise
