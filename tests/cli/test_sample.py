@@ -66,6 +66,13 @@ def test_a_real_pipe(table):
     assert piped.stdout == run("sample in.csv -n 20").stdout_bytes
 
 
+def test_the_library_takes_a_column_by_its_number():
+    by_name, by_number = io.BytesIO(), io.BytesIO()
+    seqstream.sample_file("in.csv", by_name, 20, weight="id", seed=1)
+    seqstream.sample_file("in.csv", by_number, 20, weight=1, seed=1)
+    assert by_number.getvalue() == by_name.getvalue()
+
+
 def drawn(files, size, **options):
     for seed in range(400):
         output = io.BytesIO()
@@ -139,6 +146,7 @@ def test_sorted_indices_stop_early_and_selection_does_not(table, monkeypatch):
         ("-n 1 --weight price", "no column 'price'"),
         ("-n 1 --separator \udca7", "one ASCII character"),
         ("-n 1 --encoding klingon", "no text encoding"),
+        ("-n 1 --encoding idna", "no text encoding"),
         ("-n 1 -o nowhere/out.csv", "cannot write nowhere/out.csv"),
         ("-n 1 missing.csv", "cannot read missing.csv"),
         ("-n 1 other.csv", "columns differ"),

@@ -54,6 +54,8 @@ def test_answers_convert_to_a_frame():
         ({"leads_to": "milk, tea"}, "no transaction holds milk, tea"),
         ({"leads_to": "milk -> tea"}, "is a sequence"),
         ({"containing": "x"}, "x does not occur"),
+        ({"containing": "Tea", "error": 0.001}, "Did you mean tea"),
+        ({"leads_to": "Milk", "error": 0.001}, "Did you mean milk"),
         ({"top": 0}, "top must be"),
         ({"min_length": 3, "max_length": 2}, "under min_length"),
         ({"shuffles": 2, "error": 0.001}, "without error"),

@@ -114,6 +114,12 @@ def test_csv_as_people_save_it(read, content):
     assert streams_of(read(content, **COLUMNS)) == STREAMS
 
 
+@pytest.mark.parametrize("name", ["klingon", "idna", "base64"])
+def test_only_encodings_of_text_files_are_taken(name):
+    with pytest.raises(ValueError, match="no text encoding"):
+        FileSettings(encoding=name)
+
+
 def test_csv_with_no_header_or_another_encoding(read):
     rows = read(LOG.partition("\n")[2], header=False, key="1", item="2", time="3")
     assert streams_of(rows) == STREAMS

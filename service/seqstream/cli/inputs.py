@@ -29,4 +29,4 @@ def read_with_progress(source: "Source", label: str) -> Iterator["Batch"]:
     with progress_bar(label) as update:
         yield from source.batches(update)
     if source.skipped:
-        messages.print(f"Left out {source.skipped:,} rows that lack a key, an item or a time.")
+        messages.print(f"Rows left out for lack of a key, an item or a time: {source.skipped:,}.")

@@ -22,7 +22,7 @@ from seqstream.mining.exact import exact_report
 from seqstream.mining.parameters import Parameters
 from seqstream.mining.patterns import Pattern
 from seqstream.mining.report import Report, report_of
-from seqstream.mining.sequences import Sequences
+from seqstream.mining.sequences import NO_SEQUENCES, Sequences
 from seqstream.mining.tally import Tally
 from seqstream.mining.transactions import Transactions
 from seqstream.mining.windows import OpenKeys
@@ -165,10 +165,16 @@ def _in_passes(read: Reader, parameters: Parameters, plan: Plan) -> Analysis:
         raise InputError("shuffles need all windows in memory: use them without error")
     question, windows = plan.question, 0
     keys, tally = OpenKeys(parameters.window, parameters.max_keys), Tally(parameters)
+    unseen, some_names = [*question.containing, *question.leads_to], NO_SEQUENCES.names
     for batch in read():
         part = keys.push(batch.transactions)
+        if unseen:
+            names = part.take().names
+            unseen, some_names = focus.absent(unseen, names), max(some_names, names, key=len)
         windows += len(part)
         tally.add(focus.ending_in(part, question.leads_to) if question.leads_to else part)
+    if windows:
+        focus.require_known(unseen, some_names)
     report = replace(report_of([tally.counts()], parameters), evicted_keys=keys.evicted)
     analysis = _of_all(report, tally.windows, windows, keys.started, parameters, question)
     if not plan.scored:

@@ -56,11 +56,14 @@ def holding(windows: Sequences, items: tuple[str, ...]) -> Sequences:
     return windows
 
 
+def absent(items: Iterable[str], names: Texts) -> list[str]:
+    return [item for item in items if not np.any(numbers_of([item], names) >= 0)]
+
+
 def require_known(items: Iterable[str], names: Texts) -> None:
-    for item in items:
-        if not np.any(numbers_of([item], names) >= 0):
-            known = names.take(np.arange(min(len(names), _MOST_NAMES_COMPARED))).tolist()
-            by_case = {name.casefold(): name for name in known}
-            near = [by_case[name] for name in get_close_matches(item.casefold(), by_case)]
-            hint = f". Did you mean {' or '.join(spelled([[n]]) for n in near)}?" if near else ""
-            raise InputError(f"the item {spelled([[item]])} does not occur{hint}")
+    for item in absent(items, names):
+        known = names.take(np.arange(min(len(names), _MOST_NAMES_COMPARED))).tolist()
+        by_case = {name.casefold(): name for name in known}
+        near = [by_case[name] for name in get_close_matches(item.casefold(), by_case)]
+        hint = f". Did you mean {' or '.join(spelled([[n]]) for n in near)}?" if near else ""
+        raise InputError(f"the item {spelled([[item]])} does not occur{hint}")

@@ -1,11 +1,11 @@
 """Settings that say how a file is read."""
 
-import codecs
 from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from seqstream.records.event_settings import TIME_UNITS, Name, Separator, names_in
+from seqstream.records.files.text import encoding_named
 
 DATE_ORDERS = ("day-first", "month-first", "year-first")
 Format = Literal["fimi", "spmf", "sequences", "csv", "jsonl", "json", "parquet"]
@@ -65,11 +65,7 @@ class FileSettings(BaseModel):
     @field_validator("encoding")
     @classmethod
     def _check_encoding(cls, value: str) -> str:
-        try:
-            "".encode(value)
-        except LookupError:
-            raise ValueError(f"{value!r} is not a text encoding") from None
-        return codecs.lookup(value).name
+        return encoding_named(value)
 
     def item_columns(self) -> list[str]:
         return names_in(self.item)

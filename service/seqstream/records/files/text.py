@@ -17,6 +17,15 @@ class Piece(NamedTuple):
     text: str  # every line ends in "\n"
 
 
+def encoding_named(name: str) -> str:
+    """Its standard name. Codecs that are not for files, such as idna and base64, are refused."""
+    try:
+        b"\xff".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise InputError(f"there is no text encoding named {name!r}") from None
+    return codecs.lookup(name).name
+
+
 def head_of(opened: Opened, encoding: str) -> str:
     """The start of the file, to tell its form by. Bad bytes are left for `pieces_of` to report."""
     text = opened.head.decode(encoding, "replace").removeprefix("\ufeff")

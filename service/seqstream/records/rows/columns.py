@@ -80,6 +80,7 @@ def json_rows(file: RowFile, rows: Rows) -> list[Any]:
 
 
 def _cells_in(file: RowFile, column: str) -> Iterator[tuple[Rows, pa.Array]]:
+    column = str(column)  # library callers may give a column's number as an int
     if file.shape.format == "jsonl":
         yield from _fields_in(file, column)
         return

@@ -1,6 +1,5 @@
 """What kind of rows a file holds, where they start, and whether the first is a header."""
 
-import codecs
 import csv
 import io
 import json
@@ -11,6 +10,7 @@ from typing import Literal
 
 from seqstream.errors import InputError
 from seqstream.records.files.csv_layout import find_column, layout_of
+from seqstream.records.files.text import encoding_named
 
 MISSING = frozenset(["", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"])
 # Also matches a list of numbers, as in a file with a transaction on each line.
@@ -36,11 +36,7 @@ class RowFormat:
     @property
     def foreign_encoding(self) -> str | None:
         """The encoding, unless it is UTF-8 and so needs no conversion."""
-        try:
-            "".encode(self.encoding)
-        except LookupError:
-            raise InputError(f"there is no text encoding named {self.encoding!r}") from None
-        return None if codecs.lookup(self.encoding).name.startswith("utf-8") else self.encoding
+        return None if encoding_named(self.encoding).startswith("utf-8") else self.encoding
 
 
 @dataclass(frozen=True)
