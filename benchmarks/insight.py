@@ -88,7 +88,7 @@ def in_a_worker(name, sequences, window, total=1_000_000):
         rows = slice(start := first % (len(values) - BATCH), start + BATCH)
         began = time.process_time()
         events, _ = decoder.decode(values[rows], keys[rows], [0] * BATCH)
-        batch = Transactions.of(events.items, events.keys)
+        batch = Transactions.of(events.items.packed, events.keys)
         tally.add(windows := open_keys.push(batch))
         mined = time.process_time()
         sampler.add(windows, batch)

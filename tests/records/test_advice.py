@@ -1,9 +1,11 @@
 from seqstream.records.advice import KeyCheck, lonely_keys
 from seqstream.records.events import Events
+from seqstream.records.item_lists import ItemLists
 
 
 def events(*keys):
-    return Events([[]] * len(keys), list(keys), [0] * len(keys), list(range(len(keys))))
+    items = ItemLists([[]] * len(keys))
+    return Events(items, list(keys), [0] * len(keys), list(range(len(keys))))
 
 
 def test_lonely_keys_need_enough_evidence_and_a_window_that_could_hold_a_sequence():

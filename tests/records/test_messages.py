@@ -25,10 +25,24 @@ def decode(*messages, key=b"k", **mapping):
 
 def test_plain_messages():
     events, rejects = decode(["milk", 39], {"items": ["a"], "x": 1}, [], None, key=b"\xff\x00")
-    assert events.items == [["milk", 39], ["a"], [], None]
+    assert list(events.items) == [["milk", 39], ["a"], [], None]
     assert events.keys == [b"\xff\x00"] * 4
     assert (events.times, events.indexes, events.weights) == ([7] * 4, [0, 1, 2, 3], None)
     assert rejects == []
+
+
+def test_tombstones_keep_their_places_in_a_long_batch_with_rejects():
+    messages = [None if n % 7 == 0 else b"{" if n % 100 == 1 else [n, "é"] for n in range(1000)]
+    usable = [message for message in messages if message != b"{"]
+    items = decode(*messages)[0].items
+    assert [items[at] for at in range(len(items))] == usable
+    assert items.tombstones == [at for at, message in enumerate(usable) if message is None]
+
+
+@pytest.mark.parametrize("mapping", [{}, {"item_field": "items,b"}])
+def test_half_a_surrogate_pair_is_rejected(mapping):
+    events, rejects = decode(rb'{"items": ["\ud800"]}', {"items": ["a"]}, **mapping)
+    assert (events.indexes, [reject.place for reject in rejects]) == ([1], [0])
 
 
 @pytest.mark.parametrize(
@@ -50,7 +64,7 @@ def test_plain_messages():
 )
 def test_items_are_found_where_the_settings_say(field, message, items):
     events, rejects = decode(message, item_field=field)
-    assert (events.items, rejects) == ([items], [])
+    assert (list(events.items), rejects) == ([items], [])
 
 
 def test_key_time_and_weight_come_from_fields_and_a_tombstone_keeps_its_kafka_key():
@@ -63,7 +77,7 @@ def test_key_time_and_weight_come_from_fields_and_a_tombstone_keeps_its_kafka_ke
 @pytest.mark.parametrize("weight", [None, -1, 0, "heavy", "nan", "inf", [1], True, 10**400])
 def test_an_unusable_weight_is_zero_and_the_message_still_counts(weight):
     events, _ = decode({"items": ["a"], "w": weight}, weight_field="w")
-    assert (events.items, events.weights) == ([["a"]], [0])
+    assert (list(events.items), events.weights) == ([["a"]], [0])
 
 
 @pytest.mark.parametrize(
@@ -89,7 +103,7 @@ def test_time_spellings(value, form):
 )
 def test_text_lines(separator, items):
     events, _ = decode(b"a, b c\r\n", message_format="text", text_separator=separator)
-    assert events.items == [items]
+    assert list(events.items) == [items]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +213,7 @@ def test_any_bytes_are_decoded_or_rejected_and_neighbours_make_no_difference(val
         assert sorted(events.indexes + [r.place for r in rejects]) == list(range(len(values)))
         for column in ("items", "keys", "times", "weights"):
             expected = [value for one, _ in alone for value in getattr(one, column) or []]
-            assert (getattr(events, column) or []) == expected
+            assert list(getattr(events, column) or []) == expected
         assert [r.reason for r in rejects] == [r.reason for _, some in alone for r in some]
         assert all(type(item) in (str, int) for items in events.items for item in items or [])
 

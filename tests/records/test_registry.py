@@ -37,7 +37,7 @@ def test_bad_messages_are_rejected_and_the_rest_are_read(registry, kind):
     events, rejects = decoder_of(registry.url, kind)(
         good, b"{}", b"\0\0\0\0\x63" + good[5:], foreign, good[:-3]
     )
-    assert (events.items, events.keys) == ([["login"]], [b"u1"])
+    assert (list(events.items), events.keys) == ([["login"]], [b"u1"])
     damaged = "invalid_avro" if kind == "avro" else "invalid_json"
     reasons = ["invalid_frame", "unknown_schema", "wrong_schema", damaged]
     assert [reject.reason for reject in rejects] == reasons
@@ -56,7 +56,7 @@ def test_an_outage_rejects_nothing_and_holds_up_only_new_schemas(registry, kind,
         decode(old, new)
     assert "s3cr3t" not in str(caught.value)
     registry.outage = None
-    assert decode(old, new)[0].items == [["login"], ["login"]]
+    assert list(decode(old, new)[0].items) == [["login"], ["login"]]
 
 
 def test_avro_references_unions_and_logical_times(registry):
@@ -72,7 +72,7 @@ def test_avro_references_unions_and_logical_times(registry):
     order = {"user": "u", "at": datetime.fromtimestamp(5, UTC), "lines": [{"sku": 1}, {"sku": 2}]}
     decode = decoder_of(registry.url, "avro", item_field="lines.sku", time_field="at")
     events, _ = decode(write(order))
-    assert (events.items, events.keys, events.times) == ([[1, 2]], [b"u"], [5000])
+    assert (list(events.items), events.keys, events.times) == ([[1, 2]], [b"u"], [5000])
 
 
 @both_kinds

@@ -7,6 +7,7 @@ import pytest
 from seqstream.errors import StateError
 from seqstream.records.event_settings import ShapingSettings
 from seqstream.records.events import LATEST, NO_TIME, Events
+from seqstream.records.item_lists import ItemLists
 from seqstream.records.shaping import Shaper
 
 MINUTE = 60_000
@@ -15,7 +16,7 @@ MINUTE = 60_000
 def push(shaper, events):
     """Events and rows are (key, items, time)."""
     keys, items, times = (list(column) for column in zip(*events, strict=True))
-    return rows_of(*shaper.push(Events(items, keys, times, list(range(len(keys))))))
+    return rows_of(*shaper.push(Events(ItemLists(items), keys, times, list(range(len(keys))))))
 
 
 def rows_of(coded, times):

@@ -4,6 +4,7 @@ from confluent_kafka import TIMESTAMP_CREATE_TIME, Message
 
 from seqstream.records.assembly import Assembler
 from seqstream.records.events import Events
+from seqstream.records.item_lists import ItemLists
 from seqstream.records.reports import parts_of
 from seqstream.runtime.digest import Coverage, digest_of
 from seqstream.runtime.embedded import DemoSettings
@@ -36,7 +37,7 @@ def apply(state, rows, weights=None):
     """Each row is an offset, a key, items and a time."""
     if rows:
         offsets, keys, items, times = map(list, zip(*rows, strict=True))
-        events = Events(items, keys, times, list(range(len(rows))), weights)
+        events = Events(ItemLists(items), keys, times, list(range(len(rows))), weights)
         state.apply(_Messages(state.number, rows), events, offsets[-1] + 1)
     return state
 

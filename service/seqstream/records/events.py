@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from seqstream.errors import SeqstreamError
+from seqstream.records.item_lists import ItemLists
 
 MAX_MESSAGE_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 256  # of JSON
@@ -15,7 +16,6 @@ NO_TIME = -(2**62)
 # The years 1 to 9999, in milliseconds since 1970.
 EARLIEST, LATEST = -62_135_596_800_000, 253_402_300_799_999
 
-Items: TypeAlias = list[str | int]
 Key: TypeAlias = bytes | None
 
 
@@ -23,7 +23,7 @@ Key: TypeAlias = bytes | None
 class Events:
     """Parallel lists, with an entry for each usable message of a batch."""
 
-    items: list[Items | None] = field(default_factory=list)  # None: a tombstone
+    items: ItemLists = field(default_factory=ItemLists)
     keys: list[Key] = field(default_factory=list)
     times: list[int] = field(default_factory=list)  # milliseconds, or NO_TIME
     indexes: list[int] = field(default_factory=list)  # the message's place in the batch
@@ -33,7 +33,7 @@ class Events:
         return len(self.items)
 
     def extend(self, other: "Events") -> None:
-        self.items += other.items
+        self.items.extend(other.items)
         self.keys += other.keys
         self.times += other.times
         self.indexes += other.indexes

@@ -9,7 +9,8 @@ from uuid import UUID
 
 import msgspec
 
-from seqstream.records.events import MAX_ITEM_LENGTH, MAX_ITEMS, Items, UnusableError
+from seqstream.records.events import MAX_ITEM_LENGTH, MAX_ITEMS, UnusableError
+from seqstream.records.item_lists import Items
 from seqstream.records.paths import Path
 
 Item = (

@@ -14,12 +14,12 @@ from seqstream.records.events import (
     MAX_MESSAGE_BYTES,
     NO_TIME,
     Events,
-    Items,
     Key,
     Reject,
     UnusableError,
 )
 from seqstream.records.fields import ItemList
+from seqstream.records.item_lists import ItemLists, Items
 from seqstream.records.parsing import check_depth, parse_all
 from seqstream.records.paths import Path, json_decoder
 from seqstream.records.times import times_of
@@ -106,7 +106,7 @@ class Decoder:
         if items is None:
             documents = parse_all(bodies, self._parse)
             items = fields.items_of(documents, self._items)
-        events = Events(spread(items, values), list(keys), times, list(run))
+        events = Events(ItemLists(spread(items, values)), list(keys), times, list(run))
         if self._key:
             events.keys = spread(fields.keys_of(documents, self._key), keys)
         if max(map(len, filter(None, events.keys)), default=0) > MAX_KEY_BYTES:

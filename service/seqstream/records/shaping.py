@@ -53,9 +53,9 @@ class Shaper:
         before = self.clock.now
         readings = self.clock.read(events.times)
         if self._plain and self._by_key:
-            return _shaped(events.items, events.keys, readings)
-        if self._plain and None not in events.items:
-            return _shaped(events.items, None, readings)
+            return _shaped(events.items.packed, events.keys, readings)
+        if self._plain and not events.items.tombstones:
+            return _shaped(events.items.packed, None, readings)
         columns = (events.items, events.keys, events.times, readings.tolist())
         for raw, key, time, now in zip(*columns, strict=True):
             # 39 and "39" are one item, which matters here only where items are compared.

@@ -76,7 +76,7 @@ class Ownership:
             self._broken = True  # stays so after an exception, and half a batch is never saved
             merges = self.state.apply(batch.messages, events, batch.end)
             self._broken = False
-        self._counters["transactions"] += len(events) - events.items.count(None)
+        self._counters["transactions"] += len(events) - len(events.items.tombstones)
         self._counters["merges"] += len(merges)
         self.last_merge = merges[-1] if merges else self.last_merge
 

@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 from confluent_kafka import Message
 
-from seqstream.records.events import Events, Items
+from seqstream.records.events import Events
+from seqstream.records.item_lists import Items
 from seqstream.sampling.reservoir import Reservoir
 
 MOST_BYTES = 16 * 1024  # of the items, of the key and of the value, each
@@ -22,8 +23,8 @@ class Offered:
         self._messages, self._events, self._with_values = messages, events, with_values
         self.places: Sequence[int] = range(len(events))  # of the records among the events
         self._weights = weights = events.weights
-        if None in events.items:  # tombstones are not records
-            self.places = [at for at in self.places if events.items[at] is not None]
+        if tombstones := set(events.items.tombstones):  # they are not records
+            self.places = [at for at in self.places if at not in tombstones]
             self._weights = weights and [weights[at] for at in self.places]
         self._written: dict[int, bytes] = {}
 

@@ -1,0 +1,38 @@
+"""The items of many messages, packed while they wait to be counted.
+
+As Python objects they would take several times the memory, and would have left the processor's
+cache by the time that they are read and freed.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import msgspec
+
+Items: TypeAlias = list[str | int]
+
+_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+_unpack = msgspec.msgpack.Decoder().decode
+
+
+class ItemLists:
+    """A list of items for each message; None for a tombstone."""
+
+    def __init__(self, lists: Sequence[Items | None] = ()) -> None:
+        # `Transactions.of` reads MessagePack, so it takes these as they are.
+        self.packed: list[msgspec.Raw] = _split(msgspec.msgpack.encode(lists))
+        self.tombstones = [at for at, items in enumerate(lists) if items is None]
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def __getitem__(self, index: int) -> Items | None:
+        items: Items | None = _unpack(self.packed[index])
+        return items
+
+    def __iter__(self) -> Iterator[Items | None]:
+        return map(_unpack, self.packed)
+
+    def extend(self, other: "ItemLists") -> None:
+        self.tombstones += [len(self.packed) + at for at in other.tombstones]
+        self.packed += other.packed
