@@ -23,7 +23,12 @@ from seqstream.runtime.store import RedisStore
 from seqstream.sampling.reservoir import Reservoir
 
 _GRACE_SECONDS = 25  # Kubernetes waits 30
-_M_ARENA_MAX = -8
+# The numbers and values for `mallopt`, by the variables with which users set them instead.
+_HEAP_OPTIONS = {
+    "MALLOC_ARENA_MAX": (-8, 1),  # else each thread has a heap of its own
+    "MALLOC_MMAP_THRESHOLD_": (-3, 2 * 2**20),  # large arrays stay out of it
+    "MALLOC_TRIM_THRESHOLD_": (-1, 32 * 2**20),
+}
 
 
 def prepare(on_compile: Callable[[], None]) -> None:
@@ -36,14 +41,15 @@ def prepare(on_compile: Callable[[], None]) -> None:
     gc.set_threshold(100_000)  # batches are many small lists, which reference counting frees
 
 
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each stays as large as it ever was."""
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+def _keep_the_heap_small() -> None:
+    """A glibc heap stays nearly as large as it ever was."""
+    for variable, option in _HEAP_OPTIONS.items():
+        if platform.libc_ver()[0] == "glibc" and variable not in os.environ:
+            ctypes.CDLL(None).mallopt(*option)
 
 
 def run(settings: Settings) -> NoReturn:
-    _share_one_heap()
+    _keep_the_heap_small()
     logs.configure(settings.log_level, settings.secrets())
     service = Service(settings, RedisStore(settings), Cluster(settings))
     health = service.health
