@@ -20,7 +20,7 @@ from tests.servers.process import wait_for
 from tests.servers.redis import Redis
 from tests.service.rig import Rig
 
-MESSAGES = 1_000_000
+MESSAGES, RUNS = 1_000_000, 5
 # Shorter than the defaults, so that a run of a few seconds pays for both and ends promptly.
 FREQUENT = {"refresh_seconds": 1, "snapshot_seconds": 2}
 
@@ -154,8 +154,13 @@ def run():
     values, rows = [json.dumps(line.split()).encode() for line in lines], []
     with servers() as rig_with:
         for partitions in (1, 2, 4, 8):
-            with rig_with(partitions, FREQUENT) as rig:
-                rows.append(throughput(rig, values))
+            runs = []
+            for _ in range(RUNS):
+                with rig_with(partitions, FREQUENT) as rig:
+                    runs.append(throughput(rig, values))
+            runs.sort(key=lambda row: row["ratio"])
+            spread = f"{runs[0]['ratio']:.2f} to {runs[-1]['ratio']:.2f}"
+            rows.append(runs[RUNS // 2] | {"ratios of all runs": spread})
         with rig_with(1, {}) as rig:
             rows.append(latency_and_idle(rig, values, rows[0]["service msg/s"] / 2))
     return rows

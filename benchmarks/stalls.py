@@ -46,6 +46,22 @@ def replay(stream, window):
     return blocks, refreshes, report
 
 
+def recovery(plain):
+    """What blocks cost after a dense burst, until the error bound is back at its target."""
+    (retail, _), parameters = load("retail"), Parameters()
+    keys, tally, blocks = OpenKeys(parameters.window, 1), Tally(parameters), []
+    for part in [retail[:40_000], load("mushroom")[0], *[retail] * 30]:
+        blocks += tally.add(keys.push(Transactions.of(part)))
+    after = list(enumerate(blocks, 1))[2:]  # the burst is in the second block
+    within = [parameters.allowed_error(n * parameters.block) >= stats.floor for n, stats in after]
+    costs, recovered = [stats.seconds / plain for _, stats in after], within.index(True)
+    return {
+        "blocks until the bound is back at its target": recovered + 1,
+        "median block until then": statistics.median(costs[: recovered + 1]),
+        "median block afterwards": statistics.median(costs[recovered + 1 :]),
+    }
+
+
 def run():
     warm_up()
     plain = statistics.median(replay(load("retail")[0] * 3, 3)[0])
@@ -65,7 +81,7 @@ def run():
                 "complete": "yes" if report.complete else "no",
             }
         )
-    return rows
+    return [*rows, recovery(plain)]
 
 
 if __name__ == "__main__":
