@@ -1,5 +1,7 @@
 """The `seqstream` command: finds a subcommand, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -54,3 +56,4 @@ class Commands(click.Group):
 @click.version_option(package_name="seqstream")
 def main() -> None:
     """Find out what tends to follow what, in a Kafka topic or a file."""
+    atexit.register(gc.freeze)  # collecting Numba's objects at exit takes a sixth of a short run
