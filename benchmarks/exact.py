@@ -1,8 +1,12 @@
-"""Exact mining against pyfim, effspm and SPMF, from Python lists, warm and on one core."""
+"""Exact mining against pyfim, effspm and SPMF, from Python lists, warm and on one core.
+
+Run as a module, it also redraws docs/exact.png.
+"""
 
 import random
 import statistics
 from functools import partial
+from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.datasets import load
@@ -79,8 +83,10 @@ def compare(name, window, count, spmf_miner):
         assert read(call()) == expected, f"{peer} disagrees on {name}"
         times[peer] = seconds(call) if len(rivals) > 1 else 0
     best = min(times, key=times.get)
-    calls = rivals[best][0], ours, lambda: ours(threads=2), lambda: list(ours())
-    theirs, own, threaded, listed = in_turns(*(partial(timed, call) for call in calls), at_most=10)
+    theirs, own = in_turns(partial(timed, rivals[best][0]), partial(timed, ours), at_most=15)
+    # Apart from the peer, whose slow runs would leave these few rounds.
+    calls = ours, lambda: ours(threads=2), lambda: list(ours())
+    alone, threaded, listed = in_turns(*(partial(timed, call) for call in calls), at_most=4)
     spmf_time = None
     if spmf_miner:
         spmf_time, found = peers.spmf(spmf_miner, windows, count)
@@ -91,8 +97,8 @@ def compare(name, window, count, spmf_miner):
         "count": count,
         "patterns": len(supports),
         "seqstream, ms": 1000 * own,
-        "on 2 threads": 1000 * threaded,
-        "as a list": 1000 * listed,
+        "as a list, ms": 1000 * listed,
+        "speed-up on 2 threads": alone / threaded,
         "best peer": best,
         "peer, ms": 1000 * theirs,
         "times the peer": theirs / own,
@@ -118,5 +124,23 @@ def run():
     return [*main, *others, means("first 8 cases", main), means("the others", others)]
 
 
+def plot(rows, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 6), layout="constrained")
+    axes = figure.subplots()
+    for peer in ("HTMiner", "pyfim"):
+        own = [row for row in rows if row.get("best peer", "").startswith(peer)]
+        cases = [f"{row['data']}, window {row['window']}, count {row['count']:,}" for row in own]
+        axes.barh(cases, [row["times the peer"] - 1 for row in own], left=1, label=peer)
+    axes.axvline(1, color="black")
+    axes.set(xscale="log", xlabel="times as fast as the best peer")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.invert_yaxis()
+    axes.legend(title="against")
+    figure.savefig(path, dpi=100)
+
+
 if __name__ == "__main__":
-    print(markdown(run()))
+    print(markdown(results := run()))
+    plot(results, Path(__file__).parents[1] / "docs" / "exact.png")
