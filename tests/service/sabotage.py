@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 
 from redis.connection import AbstractConnection
 
@@ -13,7 +14,7 @@ from seqstream.runtime import intake, turns
 
 fault, released = sys.argv.pop(1), threading.Event()
 signal.signal(signal.SIGUSR1, lambda *_: released.set())  # ends a hang
-add, send = Tally.add, AbstractConnection.send_packed_command
+add, send, step = Tally.add, AbstractConnection.send_packed_command, intake.Intake.step
 
 
 def add_until_poisoned(tally, windows):
@@ -35,10 +36,17 @@ def die_while_saving(connection, command, check_health=True):
     send(connection, [data], check_health)
 
 
+def step_slowly(self):
+    """So that a backlog lasts for many turns, however fast the machine is."""
+    time.sleep(0.05)
+    step(self)
+
+
 if fault in ("crash", "hang"):
     Tally.add = add_until_poisoned
 elif fault == "short-turns":
     intake._TURN_SECONDS, turns._EXCUSE = 0.15, 0
+    intake.Intake.step = step_slowly
 else:
     AbstractConnection.send_packed_command = die_while_saving
 main(prog_name="seqstream")
