@@ -34,10 +34,10 @@ def measure(rig, key_life, total):
     return row
 
 
-def run(cases=CASES):
+def run():
     rows = []
     with servers() as rig_with:
-        for partitions, key_life, total in cases:
+        for partitions, key_life, total in CASES:
             with rig_with(partitions, {}) as rig:
                 rows.append(measure(rig, key_life, total))
     return rows

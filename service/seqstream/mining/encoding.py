@@ -8,11 +8,11 @@ import numpy as np
 from seqstream.jit import kernel
 from seqstream.mining.arrays import Array, at, invert
 from seqstream.mining.containment import Chains, chains
-from seqstream.mining.features import EARLIER, LAST, Features
+from seqstream.mining.features import Features
 from seqstream.mining.search.machine import RUN
 from seqstream.mining.search.runner import Found
 from seqstream.mining.search.workspace import POSITION_BITS, POSITION_MASK, Rows
-from seqstream.mining.sequences import Sequences
+from seqstream.mining.sequences import EARLIER, LAST, Sequences
 from seqstream.mining.summary import Summary
 from seqstream.mining.vocabulary import Vocabulary
 
@@ -36,7 +36,7 @@ class Encoding:
 
     def __init__(self, tables: Sequence[Summary], windows: Sequences, need: int) -> None:
         needs_window = len(tables) <= 1
-        own_counts = _count_windows(chains(windows), windows.lasts, len(windows.names))
+        own_counts = windows.item_counts()
         names = Vocabulary.of(windows.names) if tables and len(windows) else None
         visited = [
             _ending_in(table, names, own_counts[LAST]) if needs_window else slice(None)
@@ -108,26 +108,6 @@ def _entries_of(
         lowers.append(table.lower[rows])
     numbers = np.repeat(np.arange(len(tables), dtype=np.int32), list(map(len, patterns)))
     return patterns, _Entries(numbers, np.concatenate(gains), np.concatenate(lowers))
-
-
-@kernel
-def _count_windows(sequences: Chains, lasts: Array, names: int) -> Array:
-    """How often each item stands in a last itemset, and how often in an earlier one."""
-    starts, items, previous, width = sequences
-    as_last, as_earlier = np.zeros(len(previous), np.int32), np.zeros(len(previous), np.int32)
-    for itemset in lasts:
-        as_last[at(itemset)] += 1
-        for _ in range(width - 1):
-            itemset = previous[at(itemset)]
-            if itemset < 0:
-                break
-            as_earlier[at(itemset)] += 1
-    counts = np.zeros((2, names), np.int64)
-    for itemset in range(len(previous)):
-        for i in range(starts[itemset], starts[itemset + 1]):
-            counts[LAST, at(items[at(i)])] += as_last[itemset]
-            counts[EARLIER, at(items[at(i)])] += as_earlier[itemset]
-    return counts
 
 
 @kernel

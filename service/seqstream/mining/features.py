@@ -10,11 +10,8 @@ import numpy as np
 
 from seqstream.jit import kernel
 from seqstream.mining.arrays import GOLDEN, Array, at, by_falling, gather, invert, mix
-from seqstream.mining.sequences import Sequences
+from seqstream.mining.sequences import EARLIER, LAST, Sequences
 from seqstream.mining.texts import Texts
-
-# The two roles of an item: in a last itemset, or in an earlier one.
-LAST, EARLIER = 0, 1
 
 
 class Features(NamedTuple):

@@ -27,6 +27,8 @@ from seqstream.mining.vocabulary import Vocabulary
 from seqstream.state import State, array, count, field, require
 
 Itemsets: TypeAlias = tuple[tuple[str, ...], ...]
+# The two roles of an item: in a last itemset, or in an earlier one.
+LAST, EARLIER = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +107,11 @@ class Sequences:
         """How many items each sequence holds."""
         return _sizes(self.starts, self.previous, self.lasts, self.width)
 
+    def item_counts(self) -> Array:
+        """How often the sequences hold each name, by role."""
+        arrays = self.starts, self.items, self.previous, self.lasts
+        return _item_counts(*arrays, self.width, len(self.names))
+
     def ending_in(self) -> tuple[Array, Array]:
         """For each name, the sequences whose last itemset holds it, as a ragged list."""
         return invert(*gather(self.starts, self.items, self.lasts), len(self.names))
@@ -171,6 +178,27 @@ def _sizes(starts: Array, previous: Array, lasts: Array, width: int) -> Array:
                 break
         sizes[i] = size
     return sizes
+
+
+@kernel
+def _item_counts(
+    starts: Array, items: Array, previous: Array, lasts: Array, width: int, names: int
+) -> Array:
+    as_last, as_earlier = np.zeros(len(previous), np.int32), np.zeros(len(previous), np.int32)
+    for itemset in lasts:
+        as_last[at(itemset)] += 1
+        for _ in range(width - 1):
+            itemset = previous[at(itemset)]
+            if itemset < 0:
+                break
+            as_earlier[at(itemset)] += 1
+    counts = np.zeros((2, names), np.int64)
+    for itemset in range(len(previous)):
+        if as_last[itemset] or as_earlier[itemset]:
+            for i in range(starts[itemset], starts[itemset + 1]):
+                counts[LAST, at(items[at(i)])] += as_last[itemset]
+                counts[EARLIER, at(items[at(i)])] += as_earlier[itemset]
+    return counts
 
 
 @kernel

@@ -39,7 +39,7 @@ class Shelf:
 
     def append(self, sequences: Sequences) -> None:
         names, lasts = sequences.names, sequences.lasts
-        uses, lengths = _uses(chains(sequences), lasts, len(names)), np.diff(names.starts)
+        uses, lengths = sequences.item_counts().sum(axis=0), np.diff(names.starts)
         self._shared.intern(names.take(np.flatnonzero((uses - 1) * lengths > _ENTRY_BYTES)))
         numbers = self._shared.find(names)
         most = int(uses @ (_NUMBER_BYTES + lengths * (numbers < 0))) + len(lasts) * sequences.width
@@ -76,20 +76,6 @@ class Shelf:
     def _clear(self) -> None:
         self._shared, self._repack_at = Vocabulary(lasting=True), 0
         self._data, self._starts, self._count = np.empty(0, np.uint8), np.zeros(1, np.int64), 0
-
-
-@kernel
-def _uses(sequences: Chains, lasts: Array, names: int) -> Array:
-    starts, items, previous, width = sequences
-    uses = np.zeros(names, np.int64)
-    for itemset in lasts:
-        for _ in range(width):
-            for i in range(starts[at(itemset)], starts[at(itemset + 1)]):
-                uses[at(items[at(i)])] += 1
-            itemset = previous[at(itemset)]
-            if itemset < 0:
-                break
-    return uses
 
 
 @inline

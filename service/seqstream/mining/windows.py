@@ -98,14 +98,14 @@ class OpenKeys:
         before, shelved = self._places_before(batch), len(self._shelf)
         returning = np.flatnonzero((before != _CLOSED) & (before < shelved))
         tails = self._shelf.read(before[returning], vocabulary) if len(returning) else NO_SEQUENCES
-        if first := len(tails.previous):
+        first = len(tails.previous)
+        if shelved:
+            before += np.int32(first - shelved) * (before != _CLOSED)  # from places to itemsets
+        if first:
             starts = joined_starts([tails.starts, starts])
             items = np.concatenate([tails.items, items])
-            before += np.int32(first - shelved) * (before != _CLOSED)
             before[returning] = tails.lasts
             before = np.concatenate([tails.previous, before])
-        elif shelved:
-            before -= np.int32(shelved) * (before != _CLOSED)
         lasts = np.flatnonzero(~batch.ends).astype(np.int32) + np.int32(first)
         return Sequences(vocabulary.names(), starts, items, before, lasts, self._window)
 

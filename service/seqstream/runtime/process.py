@@ -43,8 +43,10 @@ def prepare(on_compile: Callable[[], None]) -> None:
 
 def _keep_the_heap_small() -> None:
     """A glibc heap stays nearly as large as it ever was."""
+    if platform.libc_ver()[0] != "glibc":
+        return
     for variable, option in _HEAP_OPTIONS.items():
-        if platform.libc_ver()[0] == "glibc" and variable not in os.environ:
+        if variable not in os.environ:
             ctypes.CDLL(None).mallopt(*option)
 
 
